@@ -1,0 +1,3 @@
+from gmm_torch.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Reading, repairing, augmenting and simulating clips."""
