@@ -1,0 +1,11 @@
+"""The clips that a command's ``data`` settings describe."""
+
+from omegaconf import DictConfig
+
+from gmm_torch import data
+from gmm_torch.clips import Clips
+
+
+def read_clips(cfg: DictConfig) -> Clips:
+    """Read ``cfg.tracks`` with its labels and views."""
+    return data.read(cfg.tracks, cfg.labels, cfg.views)
