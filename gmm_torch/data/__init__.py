@@ -1,5 +1,6 @@
 """Reading, repairing, augmenting and simulating clips."""
 
 from gmm_torch.data.reading import read, to_table
+from gmm_torch.data.simulator import simulate
 
-__all__ = ["read", "to_table"]
+__all__ = ["read", "simulate", "to_table"]
