@@ -1,0 +1,97 @@
+"""Run one plain Python function over many independent jobs, on CPU threads or on a GPU."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from gmm_torch.errors import InputError
+
+_STEPS_PER_THREAD = 500_000  # less work than this does not repay starting a thread
+_GPU_THREADS = 1 << 17
+_GPU_BLOCK = 64
+_SCRATCH_BYTES = 1 << 29
+
+Scratch = tuple[tuple[int, ...], torch.dtype]
+
+
+class Kernel:
+    """A function ``body(worker, start, stop, *arguments, *scratch)`` that does jobs ``start`` to ``stop``.
+
+    The body may allocate nothing and call only built-ins and ``math``. Each scratch array has a leading axis
+    that the body indexes with ``worker``. Numba is imported at the first call, and its code is cached on disk.
+    """
+
+    def __init__(self, body: Callable[..., None], **cpu_options: Any) -> None:
+        self.body = body
+        self.cpu_options = cpu_options
+
+    @cached_property
+    def cpu(self) -> Any:
+        import numba
+
+        options = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False, **self.cpu_options}
+        return numba.njit(**options)(self.body)
+
+    @cached_property
+    def gpu(self) -> Any:
+        try:
+            from gmm_torch.kernels.cuda import compile_kernel
+        except ImportError as error:
+            raise InputError(
+                "Assignment and DTW on a GPU need numba-cuda: install the cuda extra, or use device=cpu."
+            ) from error
+        return compile_kernel(self.body)
+
+    def __call__(self, jobs: int, steps: int, arguments: tuple[Any, ...], scratch: list[Scratch]) -> None:
+        """Do ``jobs`` jobs of about ``steps`` inner steps each, on the device of the first argument."""
+        if jobs:
+            run = self.run_on_gpu if arguments[0].is_cuda else self.run_on_cpu
+            run(jobs, steps, arguments, scratch)
+
+    def run_on_cpu(self, jobs: int, steps: int, arguments: tuple[Any, ...], scratch: list[Scratch]) -> None:
+        values = [each.numpy() if isinstance(each, Tensor) else each for each in arguments]
+        workers = max(1, min(torch.get_num_threads(), jobs, jobs * steps // _STEPS_PER_THREAD))
+        size = -(-jobs // (1 if workers == 1 else 16 * workers))
+        starts, compiled = iter(range(0, jobs, size)), self.cpu
+
+        def work() -> None:
+            # A second, unused row keeps the threads' scratch out of each other's cache lines.
+            own = [torch.empty((min(workers, 2), *s), dtype=t, device="cpu").numpy() for s, t in scratch]
+            for start in starts:
+                compiled(0, start, min(start + size, jobs), *values, *own)
+
+        if workers == 1:
+            return work()
+        with ThreadPoolExecutor(workers - 1) as pool:
+            others = [pool.submit(work) for _ in range(workers - 1)]
+            work()
+            for other in others:
+                other.result()
+
+    def run_on_gpu(self, jobs: int, steps: int, arguments: tuple[Any, ...], scratch: list[Scratch]) -> None:
+        kernel, device = self.gpu, arguments[0].device
+        from gmm_torch.kernels.cuda import launch
+
+        each = sum(torch.Size(shape).numel() * dtype.itemsize for shape, dtype in scratch)
+        workers = max(1, min(jobs, _GPU_THREADS, _SCRATCH_BYTES // max(each, 1)))
+        # The worker axis is last in memory, so that neighbouring threads touch neighbouring words.
+        own = [torch.empty((*s, workers), dtype=t, device=device).movedim(-1, 0) for s, t in scratch]
+        launch(kernel, -(-workers // _GPU_BLOCK), _GPU_BLOCK, workers, jobs, (*arguments, *own))
+
+
+def require(holds: Tensor, message: str) -> None:
+    """Raise InputError unless ``holds``. On a GPU this is a device-side assertion, which does not wait."""
+    if holds.is_cuda:
+        torch._assert_async(holds, message)
+    elif not holds:
+        raise InputError(message)
+
+
+def working_copy(values: Tensor) -> Tensor:
+    """Contiguous float32 or float64 values outside autograd; other types widen without loss."""
+    narrow = values.is_floating_point() and values.dtype != torch.float64
+    return values.detach().to(torch.float32 if narrow else torch.float64).contiguous()
