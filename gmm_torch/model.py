@@ -1,15 +1,20 @@
 """What every trainable method offers to training, storage and the command line."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, ClassVar, Self
 
 import pandas as pd
 import torch
 from torch import Tensor, nn
 
 from gmm_torch.clips import Clips
+from gmm_torch.data.habits import find_strangers
 from gmm_torch.errors import InputError
+
+log = logging.getLogger(__name__)
+CHUNK_POINTS = 2**18  # tracks x instants x clips that a prediction holds at once
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,8 @@ class Prediction:
         classes: the names of the C classes.
         probabilities: (N, C), from a method that names what the group does.
         participation: (N, P) probability that each track takes part, from a method that says.
-        evidence: further answers by name, each with one entry a clip.
+        evidence: further answers by name, each a tensor or list with one entry a clip.
+        cautions: for each clip, how it is unlike the training data; empty if it is not.
     """
 
     source: Clips
@@ -39,6 +45,31 @@ class Prediction:
     probabilities: Tensor | None = None
     participation: Tensor | None = None
     evidence: dict[str, Any] = field(default_factory=dict)
+    cautions: Sequence[str] = ()
+
+    @classmethod
+    def cat(cls, source: Clips, parts: Sequence[Self]) -> Self:
+        """Join the answers for consecutive batches of ``source``."""
+
+        def join(values: list[Any]) -> Any:
+            if values[0] is None:
+                return None
+            return (
+                torch.cat(values) if isinstance(values[0], Tensor) else [v for each in values for v in each]
+            )
+
+        evidence = {name: join([part.evidence[name] for part in parts]) for name in parts[0].evidence}
+        answers = (
+            join([getattr(part, name) for part in parts]) for name in ("probabilities", "participation")
+        )
+        return cls(source, parts[0].classes, *answers, evidence=evidence)  # type: ignore[misc]
+
+    @property
+    def confidence(self) -> Tensor:
+        """(N,) probability of the likeliest class."""
+        if self.probabilities is None:
+            raise AttributeError("This method does not name classes.")
+        return self.probabilities.amax(1)
 
     @property
     def labels(self) -> list[str]:
@@ -49,10 +80,9 @@ class Prediction:
         """The rows of ``clips.csv`` and ``tracks.csv``, as far as the method answers for them."""
         tables = {}
         if self.probabilities is not None:
-            best = self.probabilities.amax(1).cpu()
-            tables["clips"] = pd.DataFrame(
-                {"clip": self.source.names, "label": self.labels, "probability": best}
-            )
+            columns = {"clip": self.source.names, "label": self.labels, "probability": self.confidence.cpu()}
+            scalars = {k: v.cpu() for k, v in self.evidence.items() if isinstance(v, Tensor) and v.ndim == 1}
+            tables["clips"] = pd.DataFrame(columns | scalars)
         if self.participation is not None:
             rows = zip(self.source.names, self.source.track_ids, self.participation.tolist(), strict=True)
             tables["tracks"] = pd.DataFrame(
@@ -63,6 +93,11 @@ class Prediction:
                 ],
                 columns=["clip", "track", "participant", "probability"],
             )
+        if any(self.cautions):
+            caution_of = dict(zip(self.source.names, self.cautions, strict=True))
+            tables = {
+                name: rows.assign(caution=rows["clip"].map(caution_of)) for name, rows in tables.items()
+            }
         return tables
 
 
@@ -82,8 +117,24 @@ class Model(nn.Module):
         known = [each.name for each in fields(self.settings_type)]
         if unknown := sorted(set(settings) - set(known)):
             raise InputError(f"{self.name} has no setting {unknown[0]!r}. It has: {', '.join(known)}.")
-        self.settings: Any = self.settings_type(**settings)
+        plain = {name: tuple(v) if isinstance(v, list) else v for name, v in settings.items()}
+        self.settings: Any = self.settings_type(**plain)  # type: ignore[arg-type]
         self.learned: dict[str, Any] = {}
+        self.habits: dict[str, list[float]] = {}
+
+    @property
+    def expects_pictures(self) -> bool:
+        """Whether new clips come through unknown cameras, while training clips are on the ground."""
+        return False
+
+    @property
+    def handles(self) -> tuple[str, ...]:
+        """Which of size, frames, pace and tracks may differ freely from the training data's."""
+        return ()
+
+    def require_fitted(self) -> None:
+        if not self.learned:
+            raise InputError(f"This {self.name} model has not been fitted. Call gm.fit(model, clips) first.")
 
     def build(self) -> None:
         """Create parameters and buffers, with shapes that follow from ``settings`` and ``learned``."""
@@ -108,8 +159,34 @@ class Model(nn.Module):
         raise NotImplementedError
 
     @torch.no_grad()
-    def predict(self, clips: Clips) -> Prediction:
-        """Answer for any number of clips, in bounded memory."""
-        if not self.learned:
-            raise InputError(f"This {self.name} model has not been fitted. Call gm.fit(model, clips) first.")
-        return self.answer(clips)
+    def predict(self, clips: Clips, **options: Any) -> Prediction:
+        """Answer for any number of clips, in bounded memory; ``options`` go to :meth:`answer`.
+
+        A clip far outside the training data in size, length, pace or count of tracks gets a caution, and
+        its probabilities are drawn nine tenths of the way to even.
+        """
+        self.require_fitted()
+        if not len(clips):
+            raise InputError("There are no clips to predict.")
+        clips = clips.to(next(iter(self.state_dict().values())).device)
+        size = max(1, CHUNK_POINTS // clips.mask[0].numel())
+        parts = [self.answer(clips[start : start + size], **options) for start in range(0, len(clips), size)]
+        cautions = find_strangers(clips, {k: v for k, v in self.habits.items() if k not in self.handles})
+        return _cautioned(Prediction.cat(clips, parts), cautions)
+
+
+def _cautioned(prediction: Prediction, cautions: list[str]) -> Prediction:
+    strangers = [n for n, caution in enumerate(cautions) if caution]
+    if not strangers:
+        return prediction
+    log.warning(
+        "%d of %d clips are unlike the training data, so their answers are marked as guesses. In %r, %s",
+        *(len(strangers), len(cautions), prediction.source.names[strangers[0]], cautions[strangers[0]]),
+    )
+    for chances, outcomes in (
+        (prediction.probabilities, len(prediction.classes)),
+        (prediction.participation, 2),
+    ):
+        if chances is not None:
+            chances[strangers] = 0.1 * chances[strangers] + 0.9 / outcomes
+    return replace(prediction, cautions=cautions)

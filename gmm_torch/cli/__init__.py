@@ -1,1 +1,5 @@
-"""The ``gmm-torch`` command."""
+"""The ``gmm-torch`` command: one module and one configuration file for each verb."""
+
+from gmm_torch.cli.entry import main
+
+__all__ = ["main"]

@@ -1,0 +1,62 @@
+"""From the typed words to a verb's ``run``, by way of Hydra. Help needs neither torch nor Hydra."""
+
+import os
+import re
+import sys
+from pathlib import Path
+
+HELP = """\
+gmm-torch: group motion on manifolds
+
+  gmm-torch                                   demo: every method on simulated plays
+  gmm-torch inspect  data.tracks=F            say what was understood -> tidy.parquet
+  gmm-torch fit      method=M data.tracks=F [data.labels=F] [data.views=F] -> model.ckpt
+  gmm-torch predict  model=F data.tracks=F    -> clips.csv, tracks.csv
+  gmm-torch evaluate method=M data.tracks=F data.labels=F [split_by=game] -> metrics.json
+  gmm-torch align    data.tracks=F pairs=F [correspondence=unknown|ids] -> alignments.csv, warps.csv
+  gmm-torch search   data.tracks=F query=F [top=N] -> matches.csv
+  gmm-torch track    video=F                  corner tracks -> tracks.csv
+
+M is dtim, driving_force, generative or nacc; evaluate also takes alignment and energy.
+All take out=DIR, overwrite=true, seed=N, device=cpu|cuda, experiment=PRESET, method.SETTING=VALUE and
+Hydra's -m for sweeps. `gmm-torch VERB --help` lists a verb's settings and presets.
+"""
+VERBS = ("demo", "inspect", "fit", "predict", "evaluate", "align", "search", "track")
+_PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel carries the configuration inside the package; a checkout keeps it beside.
+CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+
+
+def override(word: str, sweeping: bool) -> str:
+    """A typed ``key=value`` in Hydra's grammar: paths as they stand, and a method's settings without a plus."""
+    key, equals, value = word.partition("=")
+    if not equals or key.startswith("-"):
+        return word
+    is_group = (CONF / key.lstrip("+~")).is_dir()
+    is_path = key == "out" or os.path.exists(value)  # noqa: PTH110 (Path raises on long values)
+    is_text = not sweeping and not re.fullmatch(r"""[\w.+\-/]*|[\[{].*[\]}]|'.*'|".*\"""", value, re.ASCII)
+    if not is_group and value and (is_path or is_text):
+        value = (
+            "'"
+            + re.sub(r"(\\*)('|$)", lambda m: 2 * m[1] + (m[2] and r"\'"), value.replace("${", r"\${"))
+            + "'"
+        )
+    return f"{'++' if key.startswith(('method.', 'tracker.', 'trainer.')) else ''}{key}={value}"
+
+
+def main(words: list[str] | None = None) -> None:
+    """Run the command given by ``words``, by default the program's arguments."""
+    words = sys.argv[1:] if words is None else words
+    if words[:1] in (["-h"], ["--help"], ["help"]):
+        print(HELP, end="")
+        return
+    named = bool(words) and "=" not in words[0] and not words[0].startswith("-")
+    verb, words = (words[0], words[1:]) if named else ("demo", words)
+    if verb not in VERBS:
+        sys.exit(f"error: there is no command {verb!r}.\n\n{HELP}")
+    sweeping = bool({"-m", "--multirun"} & set(words))
+    flags_first = sorted(words, key=lambda word: word not in ("-m", "--multirun"))
+
+    from gmm_torch.cli.job import launch
+
+    launch(verb, CONF, [override(word, sweeping) for word in flags_first])
