@@ -43,7 +43,7 @@ def quadratic(a: Tensor, b: Tensor, c: Tensor, x: Tensor) -> Tensor:
 
 
 def invariants(x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """The sums of the eigenvalues' products by ones, twos and threes: trace, principal minors, determinant."""
+    """Trace, sum of principal minors and determinant: the coefficients of the characteristic polynomial."""
     a, b, c, d, e, f, g, h, i = x.flatten(0, 1).unbind(0)
     minor, rest = _cross(e, i, f, h), e + i
     second = minor.addcmul(a, rest).addcmul(b, d, value=-1).addcmul(c, g, value=-1)

@@ -25,8 +25,8 @@ def karcher_mean(
         manifold: a geoopt manifold. It may offer ``mean_start(points, weights)`` and
             ``mean_logmap(x, points, weights)`` as short cuts; otherwise the heaviest point is the start.
         points: (..., K, *point).
-        weights: (..., K), not negative, at any scale. Points of weight zero are ignored, but must be finite. The
-            leading axes broadcast, so (C, K) weights on (K, D) points give a mean for each of C classes.
+        weights: (..., K), not negative, at any scale. Points of weight zero are ignored, but must be finite.
+            The leading axes broadcast, so (C, K) weights on (K, D) points give a mean for each of C classes.
         steps: the most iterations. A warning says if they did not suffice.
         tolerance: the step length at which to stop; by default a little above rounding. With 0, exactly
             ``steps`` are taken, and nothing is checked or read back from a GPU.
@@ -69,8 +69,8 @@ def karcher_mean(
                 break
     if not moved <= tolerance:
         warnings.warn(
-            f"The Karcher mean still moved by {moved:.1e} after {steps} steps. The points may be too spread out "
-            "to have one mean; otherwise raise `steps`.",
+            f"The Karcher mean still moved by {moved:.1e} after {steps} steps. The points may be too spread "
+            "out to have one mean; otherwise raise `steps`.",
             RuntimeWarning,
             stacklevel=2,
         )

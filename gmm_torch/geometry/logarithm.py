@@ -12,7 +12,7 @@ _NODES = 10
 
 
 def logm(g: Tensor) -> Tensor:
-    """The principal logarithm of (..., 3, 3) matrices: the real ``x`` with ``expm(x) = g`` and angles below pi.
+    """The real ``x`` with ``expm(x) = g`` and angles below pi, for (..., 3, 3) matrices. Differentiable.
 
     Raises:
         InputError: if a matrix has none. :func:`logm_ex` returns a mask instead.
@@ -21,8 +21,8 @@ def logm(g: Tensor) -> Tensor:
     if not exists.all():
         place = f" at index {tuple((~exists).nonzero()[0].tolist())}" if g.ndim > 2 else ""
         raise InputError(
-            f"The matrix{place} has no real principal logarithm: it is not finite or has an eigenvalue that is "
-            "zero or negative, as a reflection or a half turn has. logm_ex returns a mask of such matrices."
+            f"The matrix{place} has no real principal logarithm: it is not finite or has an eigenvalue "
+            "that is zero or negative, as a reflection or a half turn has. logm_ex returns a mask instead."
         )
     return log
 
@@ -80,8 +80,8 @@ def _unimodular_invariants(g: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 def _root_trace(first: Tensor, second: Tensor, trace: Tensor, steps: int) -> Tensor:
     """Newton's method for the trace of the square root of a matrix with the invariants (first, second, 1).
 
-    The root's invariants obey ``trace^2 = first + 2 minors`` and ``minors^2 = second + 2 trace``. The equation
-    for the trace is convex, so the steps fall to the principal root from any larger start.
+    The root's invariants obey ``trace^2 = first + 2 minors`` and ``minors^2 = second + 2 trace``. The
+    equation for the trace is convex, so the steps fall to the principal root from any larger start.
     """
     for _ in range(steps):
         minors = second.add(trace, alpha=2).sqrt()

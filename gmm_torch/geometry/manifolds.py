@@ -21,7 +21,7 @@ with warnings.catch_warnings():
 
 
 class Sphere(geoopt.Sphere):
-    """Unit vectors along the last axis: geoopt's sphere with the maps of :mod:`.spherical`, which do not clamp."""
+    """Unit vectors along the last axis: geoopt's sphere with the unclamped maps of :mod:`.spherical`."""
 
     def dist(self, x: Tensor, y: Tensor, *, keepdim: bool = False) -> Tensor:
         return spherical.distance(x, y, keepdim)
@@ -43,7 +43,7 @@ class Sphere(geoopt.Sphere):
         return self.expmap(x, t * self.logmap(x, y))
 
     def mean_start(self, points: Tensor, weights: Tensor) -> Tensor:
-        """Where :func:`karcher_mean` starts: the normalised average, or the heaviest point if that is zero."""
+        """Where :func:`karcher_mean` starts: the normalised average, or failing that the heaviest point."""
         average = (weights[..., None, :] @ points).squeeze(-2)
         heaviest = (_one_hot_max(weights)[..., None, :] @ points).squeeze(-2)
         return self.projx(average.where(average.norm(dim=-1, keepdim=True) > 1e-6, heaviest))
@@ -76,12 +76,12 @@ _KINDS = {
 
 
 class MatrixGroup(geoopt.Manifold):
-    """Transforms of the plane as (..., 3, 3) matrices: rigid, similarity, affine, or homography, which is SL(3).
+    """Transforms of the plane as (..., 3, 3) matrices: rigid, similarity, affine or homography (SL(3)).
 
     A tangent at ``x`` is stored as the element ``u`` of the Lie algebra, and stands for the velocity ``x u``.
-    So ``expmap(x, u) = x expm(u)``, ``logmap(x, y) = logm(x^-1 y)``, and transport changes nothing (eq. 5.9 to
-    5.12). :meth:`hat` and :meth:`vee` convert between ``u`` and its ``dim`` coordinates in an orthonormal basis:
-    shift in x and y, turn, zoom, stretch, shear, tilt in x and y, as far as the kind has them.
+    So ``expmap(x, u) = x expm(u)``, ``logmap(x, y) = logm(x^-1 y)``, and transport changes nothing (eq. 5.9
+    to 5.12). :meth:`hat` and :meth:`vee` convert between ``u`` and its ``dim`` coordinates in an orthonormal
+    basis: shift in x and y, turn, zoom, stretch, shear, tilt in x and y, as far as the kind has them.
 
     ``dist`` is ``|logmap|`` (eq. 5.8), and infinite where there is no logarithm. It is symmetric and
     left-invariant but depends on units and is not a metric: use it on normalised coordinates.
@@ -143,7 +143,7 @@ class MatrixGroup(geoopt.Manifold):
         return self.proju(x, x.mT @ u)
 
     def projx(self, x: Tensor) -> Tensor:
-        """The member of the group for ``x``. A homography is divided by the signed cube root of its determinant."""
+        """The group's member for ``x``. A homography is divided by the real cube root of its determinant."""
         if self.kind == "homography":
             first, second, third = x.double().unbind(-2)
             determinant = (first * torch.linalg.cross(second, third)).sum(-1)[..., None, None]

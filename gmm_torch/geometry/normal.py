@@ -27,8 +27,8 @@ class _UnitVector(constraints.Constraint):
 class SphereNormal(Distribution):
     """The density ``exp(-d(x, loc)^2 / (2 scale^2)) / z(scale)`` over the surface of the sphere S^n.
 
-    ``scale`` is the spread in each of the n tangent directions, so the root mean square distance from ``loc`` is
-    about ``scale sqrt(n)``. Arguments are checked only with ``validate_args=True``, which waits for a GPU.
+    ``scale`` is the spread in each of the n tangent directions, so the root mean square distance from ``loc``
+    is about ``scale sqrt(n)``. Arguments are checked only with ``validate_args=True``, which waits for a GPU.
 
     Args:
         loc: (..., n + 1) unit vectors.
@@ -111,12 +111,13 @@ def mean_square_distance(n: int, scale: Tensor) -> Tensor:
 def fit_scale(n: int, mean_square: Tensor) -> Tensor:
     """The maximum-likelihood scale on S^n: the one that has this mean squared distance. Differentiable.
 
-    It is kept within ``SCALE_RANGE``, so that equal points and points spread wider than uniform have a density.
+    It is kept within ``SCALE_RANGE``, so that equal points and points spread wider than uniform have a
+    density.
     """
     least, most = (scale**-2 for scale in reversed(SCALE_RANGE))
     target = mean_square.double().clamp_min(n / most)
     precision = (n / target.detach()).clamp(least, most)
-    # Newton's method on 1 / E[t^2], which is nearly linear in the precision. The last step carries the gradient.
+    # Newton's method on 1 / E[t^2], which is nearly linear in the precision. The last step has the gradient.
     for goal in [*[target.detach()] * 6, target]:
         angles, log_masses = _quadrature(n, precision.rsqrt())
         shares, squares = log_masses.softmax(-1), angles**2

@@ -11,7 +11,8 @@ def transform_points(h: Tensor, xy: Tensor) -> Tensor:
 
     Args:
         h: (*batch, 3, 3), at any scale.
-        xy: (*batch, ..., 2). Its first axes broadcast with those of ``h``, and each matrix maps all the points
+        xy: (*batch, ..., 2). Its first axes broadcast with those of ``h``, and each matrix maps all the
+            points
             along the further axes: (N, 3, 3) maps (N, P, T, 2), and (N, K, 3, 3) maps (N, 1, P, T, 2).
     """
     batch = h.ndim - 2
@@ -19,7 +20,7 @@ def transform_points(h: Tensor, xy: Tensor) -> Tensor:
         raise InputError(f"h must have shape (..., 3, 3), not {tuple(h.shape)}.")
     if xy.ndim <= batch or xy.shape[-1] != 2:
         raise InputError(
-            f"xy must have h's {batch} batch axes, then any others, then 2 coordinates, not {tuple(xy.shape)}."
+            f"xy must have h's {batch} batch axes first and 2 coordinates last, not {tuple(xy.shape)}."
         )
     within = xy.shape[batch:-1]
     points = xy.reshape(*xy.shape[:batch], within.numel(), 2).mT

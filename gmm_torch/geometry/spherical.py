@@ -21,7 +21,7 @@ def squared_distance(x: Tensor, y: Tensor, keepdim: bool = False) -> Tensor:
 
 
 def expmap(x: Tensor, u: Tensor) -> Tensor:
-    """Follow the great circle from ``x`` along the tangent ``u``: ``x cos|u| + u sin|u| / |u|`` (eq. 3.15)."""
+    """Follow the great circle along the tangent ``u``: ``x cos|u| + u sin|u| / |u|`` (eq. 3.15)."""
     square = _dot(u, u)
     near = square < _series_limit(square)
     angle = square.where(~near, 1).sqrt()

@@ -11,8 +11,8 @@ from gmm_torch.errors import InputError
 def symmetric_to_vector(matrix: Tensor) -> Tensor:
     """(..., T, T) -> (..., T (T + 1) / 2): the upper triangle by rows, off-diagonal entries times sqrt 2.
 
-    Dot products of the vectors are Frobenius products of the matrices. Of any other matrix, the symmetric part
-    is taken.
+    Dot products of the vectors are Frobenius products of the matrices. Of any other matrix, the symmetric
+    part is taken.
     """
     if matrix.ndim < 2 or matrix.shape[-1] != matrix.shape[-2]:
         raise InputError(f"matrix must have shape (..., T, T), not {tuple(matrix.shape)}.")

@@ -168,8 +168,8 @@ def _sweep(
 ) -> None:
     """One job fills the tables of one series of ``a`` against a block of ``b``, a row at a time.
 
-    ``b`` is (block, D, U x lanes), with the lanes side by side in each column. The count of lanes is the length
-    of a tuple, which makes it a constant that the compiler can vectorise for.
+    ``b`` is (block, D, U x lanes), with the lanes side by side in each column. The count of lanes is the
+    length of a tuple, which makes it a constant that the compiler can vectorise for.
     """
     lanes = len(width)
     for job in range(start, stop):
