@@ -34,7 +34,7 @@ def assign(cost: Tensor, rows: Tensor | None = None, columns: Tensor | None = No
         return cost.new_full((*batch, n), -1, dtype=torch.long)
     match = cost.new_empty((count, n), dtype=torch.long)
     masks = _flat_mask(rows, "rows", cost, n), _flat_mask(columns, "columns", cost, m)
-    scratch = [((min(n, m) + 4, side), torch.float64), ((6, side), torch.int32)]
+    scratch = [((min(n, m) + _COST, side), torch.float64), ((6, side), torch.int32)]
     KERNEL(count, 4 * n * m, (working_copy(cost).view(count, n, m), *masks, match), scratch)
     require(match.min() != _INVALID, "cost holds NaN or -inf. Mask those rows or columns, or use +inf.")
     return match.view(*batch, n)
@@ -52,49 +52,59 @@ def _flat_mask(mask: Tensor | None, name: str, cost: Tensor, size: int) -> Tenso
 
 
 # Rows of the two scratch arrays. The costs that are not masked are copied in from row _COST on.
-_ROW_PRICE, _COLUMN_PRICE, _DISTANCE, _CLOSED, _COST = range(5)
-_ROW, _COLUMN, _COLUMN_OF, _ROW_OF, _CAME_FROM, _VISITED = range(6)
+_ROW_PRICE, _COLUMN_PRICE, _DISTANCE, _OFFSET, _REACH, _SAVED_PRICE, _COST = range(7)
+_ROW, _COLUMN, _COLUMN_OF, _ROW_OF, _SCANNED, _CLOSED = range(6)
 
 
 def _solve(
-    w: int, start: int, stop: int, cost: Any, rows: Any, columns: Any, match: Any, real: Any, index: Any
+    w: int, start: int, stop: int, cost: Any, rows: Any, columns: Any, match: Any, reals: Any, indices: Any
 ) -> None:
+    real, index = reals[w], indices[w]
     for b in range(start, stop):
         n = m = 0
         for i in range(cost.shape[1]):
             match[b, i] = -1
-            index[w, _ROW, n] = i
+            index[_ROW, n] = i
             n += 1 if rows.shape[0] == 0 or rows[b, i] else 0
         for j in range(cost.shape[2]):
-            index[w, _COLUMN, m] = j
+            index[_COLUMN, m] = j
             m += 1 if columns.shape[0] == 0 or columns[b, j] else 0
-
-        # Copy the problem, turned so that every row can have a column.
-        turned = n > m
+        turned = n > m  # so that every row can have a column
         if turned:
             n, m = m, n
-        unusual = False
+        for j in range(m):
+            index[_ROW_OF, j] = -1
+            real[_COLUMN_PRICE, j] = 0.0
+
+        # Copy the costs. Each row takes its cheapest column if that is still free.
+        total = 0.0
         for i in range(n):
-            if turned:
-                for j in range(m):
-                    real[w, _COST + i, j] = cost[b, index[w, _ROW, j], index[w, _COLUMN, i]]
-            elif m < cost.shape[2]:
-                for j in range(m):
-                    real[w, _COST + i, j] = cost[b, index[w, _ROW, i], index[w, _COLUMN, j]]
-            else:
-                row = index[w, _ROW, i]
-                for j in range(m):
-                    real[w, _COST + i, j] = cost[b, row, j]
+            source = index[_COLUMN if turned else _ROW, i]
+            least, best, part = inf, 0, 0.0
             for j in range(m):
-                unusual |= not abs(real[w, _COST + i, j]) < inf
+                if turned:
+                    value = cost[b, index[_ROW, j], source]
+                elif m < cost.shape[2]:
+                    value = cost[b, source, index[_COLUMN, j]]
+                else:
+                    value = cost[b, source, j]
+                real[_COST + i, j] = value
+                part += value
+                best = j if value < least else best
+                least = value if value < least else least
+            total += part
+            real[_ROW_PRICE, i] = least
+            free = index[_ROW_OF, best] < 0 and least < inf
+            index[_COLUMN_OF, i] = best if free else -1
+            index[_ROW_OF, best] = i if free else index[_ROW_OF, best]
 
         # A forbidden pair costs more than any difference between two matchings.
         forbidden = inf
-        if unusual:
+        if not -inf < total < inf:
             largest, valid = 0.0, True
             for i in range(n):
                 for j in range(m):
-                    value = real[w, _COST + i, j]
+                    value = real[_COST + i, j]
                     valid &= value > -inf
                     largest = max(largest, abs(value) if value < inf else 0.0)
             if not valid:
@@ -102,66 +112,55 @@ def _solve(
                 continue
             forbidden = 4 * n * largest if largest > 0 else 1.0
             for i in range(n):
+                real[_ROW_PRICE, i] = min(real[_ROW_PRICE, i], forbidden)
                 for j in range(m):
-                    real[w, _COST + i, j] = min(real[w, _COST + i, j], forbidden)
+                    real[_COST + i, j] = min(real[_COST + i, j], forbidden)
 
-        # Each row takes its cheapest column if that is still free.
-        for j in range(m):
-            index[w, _ROW_OF, j] = -1
-            real[w, _COLUMN_PRICE, j] = 0.0
-        for i in range(n):
-            least, best = inf, 0
-            for j in range(m):
-                value = real[w, _COST + i, j]
-                best = max(best, j * (value < least))
-                least = min(least, value)
-            real[w, _ROW_PRICE, i] = least
-            free = index[w, _ROW_OF, best] < 0
-            index[w, _COLUMN_OF, i] = best if free else -1
-            index[w, _ROW_OF, best] = i if free else index[w, _ROW_OF, best]
-
-        # The others each reach a free column by Dijkstra's search on the reduced costs.
+        # The other rows each reach a free column by Dijkstra's search on the reduced costs.
         for root in range(n):
-            if index[w, _COLUMN_OF, root] >= 0:
+            if index[_COLUMN_OF, root] >= 0:
                 continue
             for j in range(m):
-                real[w, _DISTANCE, j] = inf
-                real[w, _CLOSED, j] = -inf
-                index[w, _CAME_FROM, j] = root
-            i, reach, visited, best = root, 0.0, 0, 0
-            while i >= 0 and visited < n:
-                offset = reach - real[w, _ROW_PRICE, i]
+                real[_DISTANCE, j] = inf
+            i, reach, steps = root, 0.0, 0
+            while i >= 0 and reach < inf:
+                offset = reach - real[_ROW_PRICE, i]
                 least, best = inf, 0
                 for j in range(m):
-                    closed, known = real[w, _CLOSED, j], real[w, _DISTANCE, j]
-                    value = max(offset + real[w, _COST + i, j] - real[w, _COLUMN_PRICE, j], closed)
-                    index[w, _CAME_FROM, j] += (i - index[w, _CAME_FROM, j]) * (value < known)
-                    value = min(value, known)
-                    real[w, _DISTANCE, j] = value
-                    value = max(value, closed)
-                    best = max(best, j * (value < least))
-                    least = min(least, value)
-                real[w, _CLOSED, best] = inf
-                index[w, _VISITED, visited] = best
-                i, reach, visited = index[w, _ROW_OF, best], least, visited + 1
-            if i >= 0:  # only sums that overflow float64 end here
-                match[b, 0] = _INVALID
+                    value = offset + real[_COST + i, j] - real[_COLUMN_PRICE, j]
+                    value = value if value < real[_DISTANCE, j] else real[_DISTANCE, j]
+                    real[_DISTANCE, j] = value
+                    best = j if value < least else best
+                    least = value if value < least else least
+                if steps > 0 and least == reach:  # among equal costs, a free column ends the search
+                    for j in range(m):
+                        best = j if real[_DISTANCE, j] == least and index[_ROW_OF, j] < 0 else best
+                index[_SCANNED, steps], real[_OFFSET, steps] = i, offset
+                index[_CLOSED, steps], real[_REACH, steps] = best, least
+                # A closed column is priced out of the later scans.
+                real[_SAVED_PRICE, steps] = real[_COLUMN_PRICE, best]
+                real[_COLUMN_PRICE, best], real[_DISTANCE, best] = -inf, inf
+                i, reach, steps = index[_ROW_OF, best], least, steps + 1
+            if not reach < inf:  # sums have overflowed float64
+                match[b, 0], n = _INVALID, 0
                 break
-            real[w, _ROW_PRICE, root] += reach
-            for k in range(visited - 1):
-                j = index[w, _VISITED, k]
-                slack = reach - real[w, _DISTANCE, j]
-                real[w, _ROW_PRICE, index[w, _ROW_OF, j]] += slack
-                real[w, _COLUMN_PRICE, j] -= slack
-            while best >= 0:
-                i = index[w, _CAME_FROM, best]
-                index[w, _ROW_OF, best] = i
-                index[w, _COLUMN_OF, i], best = best, index[w, _COLUMN_OF, i]
+            for k in range(steps):
+                real[_COLUMN_PRICE, index[_CLOSED, k]] = real[_SAVED_PRICE, k] - (reach - real[_REACH, k])
+                real[_ROW_PRICE, index[_SCANNED, k]] = reach - real[_OFFSET, k]
+            # Walk back: a column came from the row that was nearest to it among those scanned by then.
+            while steps > 0:
+                j, least, best = index[_CLOSED, steps - 1], inf, 0
+                for k in range(steps):
+                    value = real[_OFFSET, k] + real[_COST + index[_SCANNED, k], j]
+                    best = k if value < least else best
+                    least = value if value < least else least
+                i, steps = index[_SCANNED, best], best
+                index[_ROW_OF, j], index[_COLUMN_OF, i] = i, j
 
-        for i in range(n if match[b, 0] != _INVALID else 0):
-            j = index[w, _COLUMN_OF, i]
-            if real[w, _COST + i, j] < forbidden:
-                match[b, index[w, _ROW, j if turned else i]] = index[w, _COLUMN, i if turned else j]
+        for i in range(n):
+            j = index[_COLUMN_OF, i]
+            if real[_COST + i, j] < forbidden:
+                match[b, index[_ROW, j if turned else i]] = index[_COLUMN, i if turned else j]
 
 
 KERNEL = Kernel(_solve)
