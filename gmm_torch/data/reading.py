@@ -1,100 +1,171 @@
-"""Tidy tables to clips and back."""
+"""From files, folders and DataFrames to :class:`Clips`."""
 
 import re
+import tarfile
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
-import torch
 
 from gmm_torch.clips import Clips
-from gmm_torch.data.tables import read_table
+from gmm_torch.data import cells, columns, cutting, packing, records, tables, timing
+from gmm_torch.data.options import Options, Table
+from gmm_torch.data.sources import nfl, pedestrians, soccer
+from gmm_torch.errors import InputError
 
-Source = str | Path | pd.DataFrame
-
-
-def _load(source: Source) -> pd.DataFrame:
-    if isinstance(source, pd.DataFrame):
-        return source
-    path = Path(source)
-    return pd.concat([read_table(p) for p in sorted(path.iterdir())]) if path.is_dir() else read_table(path)
+_ARCHIVE = re.compile(r"\.(zip|tar|tgz|tar\.(gz|bz2|xz))$", re.IGNORECASE)
 
 
-def _codes(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-    codes, values = pd.factorize(column)
-    names = np.array([str(v) for v in values], object)
-    keys = [re.sub(r"\d+", lambda m: m[0].zfill(20), n) for n in names]
-    order = np.argsort(keys)
-    return np.append(np.argsort(order), -1)[codes], names[order]
+def read(tracks: Any, labels: Table | None = None, views: Table | None = None, **options: Any) -> Clips:
+    """Read tracks, with their labels and views if given. Whatever is left out is counted in the log.
 
+    Clips, and the tracks in each, are in the order of their ids, which are text. The result is float32,
+    unless that would lose precision.
 
-def read(tracks: Source, labels: Source | None = None, views: Source | None = None) -> Clips:
-    """Read a tidy table of tracks, with labels and views if given."""
-    rows = _load(tracks)
-    clip, names = _codes(rows["clip"])
-    track, ids = _codes(rows["track"])
-    pair, pairs = pd.factorize(clip * len(ids) + track, sort=True)
-    starts = np.searchsorted(pairs // len(ids), np.arange(len(names)))
-    slot = pair - starts[clip]
-    frame = rows["frame"].astype(float).to_numpy().astype(int)
-    first = pd.Series(frame).groupby(clip).min().to_numpy()
-    instant = frame - first[clip]
-    shape = (len(names), slot.max() + 1, instant.max() + 1)
-
-    def dense(columns: list[str]) -> Any:
-        if not columns or columns[0] not in rows:
-            return None
-        values = np.zeros((*shape, len(columns)), np.float32)
-        values[clip, slot, instant] = rows[columns].astype(float).to_numpy()
-        return torch.from_numpy(values)
-
-    mask = np.zeros(shape, bool)
-    mask[clip, slot, instant] = True
-    more: dict[str, Any] = {}
-    for column, name in (("participant", "participants"), ("role", "roles")):
-        if column in rows:
-            codes = np.full(shape[:2], -1)
-            values = rows[column]
-            codes[clip, slot] = values.isin([True, "True", "1"]) if column != "role" else _codes(values)[0]
-            more[name] = torch.from_numpy(codes)
-    if labels is not None:
-        table = _load(labels).astype(str).set_index("clip").reindex(names)
-        records = {c: tuple(None if pd.isna(v) else v for v in table[c]) for c in table}
-        more |= {"labels": records.pop("label"), "mirrored": records.pop("mirrored", ())}
-        more["attributes"] = records
+    Args:
+        tracks: a CSV, TSV or Parquet file, a folder or archive of them, a DataFrame, a list of those, or a
+            kloppy dataset. NFL, MOTChallenge and ETH/UCY files are known by their columns.
+        labels: a table of ``clip, label`` and optionally ``mirrored``. Further columns become attributes.
+        views: a table of ``clip, h11 ... h33``.
+        options: see :class:`gmm_torch.data.options.Options`.
+    """
+    known = [each.name for each in fields(Options)]
+    if unknown := sorted(set(options) - set(known)):
+        raise InputError(f"Reading has no setting {unknown[0]!r}. It has: {', '.join(known)}.")
+    settings = Options(**options)
+    plays = labels if labels is not None and nfl.lists_plays(labels) else None
+    rows = _rows(tracks, plays, settings)
+    clip, names = packing.ranked(rows["clip"])
+    clips = packing.pack(rows, clip, names, settings)
+    facts = records.from_tracks(rows, clip, len(names), settings)
+    is_joined = plays is not None and nfl.SNAPPED in rows
+    clips = records.labelled(clips, facts, None if is_joined else labels, settings)
     if views is not None:
-        table = _load(views).astype({"clip": str}).set_index("clip").reindex(names)
-        h = table[[f"h{i}{j}" for i in "123" for j in "123"]].astype(float).fillna(0).to_numpy()
-        more["views"] = torch.tensor(h, dtype=torch.float32).reshape(-1, 3, 3)
-    return Clips(
-        dense(["x", "y"]),
-        torch.from_numpy(mask),
-        sizes=dense(["width", "height"]),
-        features=dense([c for c in rows if c.startswith("feature_")]),
-        names=tuple(names),
-        track_ids=tuple(map(tuple, np.split(ids[pairs % len(ids)], starts[1:]))),
-        first_frames=tuple(first.tolist()),
-        **more,
+        clips = records.filmed(clips, views, settings)
+    settings.report()
+    return clips
+
+
+def _rows(tracks: Any, plays: Table | None, options: Options) -> pd.DataFrame:
+    """The sightings of all the files, cut into clips."""
+    if options.provider or soccer.is_dataset(tracks):
+        parts = [soccer.rows(tracks, options)]
+    else:
+        sources = tracks if isinstance(tracks, list | tuple) else [tracks]
+        parts = [part for source in sources for part in _parts(source, plays, options)]
+    rows = packing.without_repeats(_joined(parts, options), options)
+    if options.cuts is not None:
+        rows = cutting.by_table(rows, options.cuts, options)
+    elif options.window is not None and nfl.SNAPPED not in rows:
+        rows = cutting.by_window(rows, options.window, options)
+    if options.participants_only:
+        if "participant" not in rows:
+            raise InputError("data.participants_only needs tracks with a participant column.")
+        member = rows.groupby(["clip", "track"], observed=True).ngroup().to_numpy()
+        flags = packing.per_track(
+            rows["participant"].fillna(-1).to_numpy(int), member, "participant", options
+        )
+        rows = options.drop(rows.assign(participant=1), flags[member] != 1, "of tracks that do not take part")
+    if options.step is not None and len(rows):
+        before = len(rows)
+        rows = timing.regular(rows, [c for each in packing.series(rows).values() for c in each], options.step)
+        options.say(f"{before:,} rows are interpolated to {len(rows):,}, every {options.step}.")
+    return _joined([rows], options)
+
+
+def _joined(parts: list[pd.DataFrame], options: Options) -> pd.DataFrame:
+    parts = [part for part in parts if len(part)]
+    if not parts:
+        raise InputError(
+            " ".join(["The tracks have no rows to read.", *(f"{s}." for s in options.account())])
+        )
+    if len(parts) == 1:
+        return parts[0]
+    names = pd.Series([name for part in parts for name in part["clip"].unique()])
+    options.count("Clips that are joined from several files", names[names.duplicated()].nunique())
+    rows = pd.concat(parts)
+    name = timing.clock(rows)
+    cells.refuse(
+        rows, rows[name].isna().to_numpy(), name, "unlike in other files. Give all the same columns."
     )
+    return rows
 
 
-def to_table(clips: Clips) -> pd.DataFrame:
-    """The tidy table of ``clips``: a row for each sighting, with the user's ids and frame numbers."""
-    clips = clips.to("cpu")
-    clip, slot, instant = np.nonzero(clips.mask.numpy())
-    starts = np.cumsum([0, *map(len, clips.track_ids)])
-    frame = np.array(clips.first_frames)[clip] + np.array(clips.frame_steps)[clip] * instant
-    xy = clips.positions.detach().numpy()[clip, slot, instant]
-    rows = {
-        "clip": np.array(clips.names, object)[clip],
-        "track": np.array([i for ids in clips.track_ids for i in ids], object)[starts[clip] + slot],
-        "frame": frame,
-        "x": xy[:, 0],
-        "y": xy[:, 1],
-    }
-    if clips.sizes is not None:
-        rows["width"], rows["height"] = clips.sizes.detach().numpy()[clip, slot, instant].T
-    if clips.participants is not None:
-        rows["participant"] = clips.participants.numpy()[clip, slot] == 1
-    return pd.DataFrame(rows)
+def _parts(source: Table, plays: Table | None, options: Options) -> Iterator[pd.DataFrame]:
+    """The tidy rows of each file of ``source``. A table without a clip column is named after its file."""
+    if isinstance(source, pd.DataFrame):
+        yield _tidy(tables.load(source), "clip", None, plays, options)
+        return
+    known = [name for names in columns.given(options).values() for name in names]
+
+    def plan(names: list[str]) -> dict[str, Any]:
+        return (nfl.plan if nfl.recognises(names, options) else columns.plan)(names, options)
+
+    with _unpacked(Path(source).expanduser()) as root:
+        if not root.is_dir():
+            table = tables.load(source, plan, known)
+            yield _tidy(table, _clip_name(Path(root.name)), root.parent, plays, options)
+            return
+        found = sorted(path.relative_to(root) for path in root.rglob("*") if path.is_file())
+        visible = [path for path in found if not any(part.startswith(".") for part in path.parts)]
+        paths = [path for path in visible if tables.ENDING.search(path.name)]
+        if not paths:
+            raise InputError(f"{source} holds no CSV, TSV, TXT or Parquet file.")
+        options.count("Left out, files that are not tables", len(visible) - len(paths))
+        for path in paths:
+            name = str(Path(source) / path)
+            if len(paths) > 1 and not _has_tracks(root / path, name, known, options):
+                options.count(f"Left out, files named {path.name} that hold no tracks")
+                continue
+            table = tables.load(root / path, plan, known, name)
+            yield _tidy(table, _clip_name(path), (root / path).parent, plays, options)
+
+
+def _has_tracks(path: Path, name: str, known: list[str], options: Options) -> bool:
+    """Whether a file in a folder is meant as tracks, unlike its labels, a calibration or a read-me."""
+    names = tables.peek(path, known, name)
+    if tables.is_headerless(names):
+        return pedestrians.may_hold_tracks(path, len(names))
+    chosen = columns.choose(names, options)
+    return any(set(chosen.get(ours, [""])) <= set(names) for ours in ("x", "y", "left", "frame"))
+
+
+def _clip_name(path: Path) -> str:
+    return tables.ENDING.sub("", path.as_posix()).removesuffix("/gt/gt")
+
+
+@contextmanager
+def _unpacked(path: Path) -> Iterator[Path]:
+    """A scratch folder with the contents of an archive; any other path as it is."""
+    if not (path.is_file() and _ARCHIVE.search(path.name)):
+        yield path
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            if path.suffix.lower() == ".zip":
+                with zipfile.ZipFile(path) as zipped:
+                    zipped.extractall(folder)
+            else:
+                with tarfile.open(path) as tarred:
+                    tarred.extractall(folder, filter="data")
+        except (tarfile.TarError, *tables.DAMAGE) as error:
+            raise InputError(f"{path} cannot be unpacked: {error}. Download it again.") from error
+        yield Path(folder)
+
+
+def _tidy(
+    table: pd.DataFrame, clip: str, folder: Path | None, plays: Table | None, options: Options
+) -> pd.DataFrame:
+    names = tables.header(table)
+    if nfl.recognises(names, options):
+        return nfl.rows(table, folder, plays, options)
+    if options.event or options.offset:
+        raise InputError("data.event and data.offset are for NFL plays. Cut other tracks with data.cuts.")
+    if not options.columns:
+        table = soccer.last_row(pedestrians.named(table, options), options)
+    return columns.tidy(table, columns.choose(tables.header(table), options), clip, options)

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from gmm_torch.clips import Clips
 from gmm_torch.data import playbook
+from gmm_torch.data.augment import project, random_views
 from gmm_torch.data.resampling import interpolate
 from gmm_torch.errors import InputError
 
@@ -12,9 +13,18 @@ RATE = 10  # frames a second
 TEAM = 11
 PLAYS_A_GAME = 10
 FIELD_WIDTH = 53.3
+CAMERA_TURN = 0.7  # radians to either side of the halfway stand
 
 
-def simulate(count: int = 200, seed: int = 0, *, frames: int = 41, offence_only: bool = False) -> Clips:
+def simulate(
+    count: int = 200,
+    seed: int = 0,
+    *,
+    frames: int = 41,
+    offence_only: bool = False,
+    views: bool = False,
+    filmed: bool = False,
+) -> Clips:
     """Plays of 11 against 11 from the snap, in yards at 10 Hz, attacking +x, as float32 on the CPU.
 
     The five play types come in turn, so that any five consecutive clips hold one of each. Tracks are in a
@@ -26,6 +36,8 @@ def simulate(count: int = 200, seed: int = 0, *, frames: int = 41, offence_only:
         seed: one seed gives one result.
         frames: length of each play. Routes end after four seconds.
         offence_only: leave out the defence.
+        views: give each play a random sideline camera as its ``views``, as training for pictures needs.
+        filmed: give the positions in the pixels of such cameras, and no ``views``.
     """
     if count < 1 or frames < 1:
         raise InputError(f"Simulate at least one play of one frame, not {count} of {frames}.")
@@ -41,9 +53,11 @@ def simulate(count: int = 200, seed: int = 0, *, frames: int = 41, offence_only:
         positions[..., 1].clamp_(0, FIELD_WIDTH)
         roles = torch.rand(count, TEAM if offence_only else 2 * TEAM).argsort(1)
         positions = positions.take_along_dim(roles[..., None, None], 1)
+        cameras = random_views(Clips(positions), turn=CAMERA_TURN) if views or filmed else None
     labels = tuple(list(playbook.MIRRORED)[play] for play in plays.tolist())
-    return Clips(
+    clips = Clips(
         positions,
+        views=cameras,
         participants=(roles < TEAM).long(),
         roles=roles,
         names=tuple(f"play{n:03}" for n in range(count)),
@@ -51,6 +65,7 @@ def simulate(count: int = 200, seed: int = 0, *, frames: int = 41, offence_only:
         mirrored=tuple(playbook.MIRRORED[label] for label in labels),
         attributes={"game": tuple(f"game{game:02}" for game in games.tolist())},
     )
+    return project(clips, cameras) if filmed and cameras is not None else clips
 
 
 def _uniform(low: float, high: float, *shape: int) -> Tensor:

@@ -1,0 +1,146 @@
+"""What is known of each clip as a whole: its label, its camera and any further columns."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import pandas as pd
+import torch
+
+from gmm_torch.clips import Clips
+from gmm_torch.data import cells
+from gmm_torch.data.columns import FEATURE, OURS, choose
+from gmm_torch.data.names import VIEW, find, key, usual
+from gmm_torch.data.options import Options, Table
+from gmm_torch.data.tables import header, load
+from gmm_torch.errors import InputError
+
+Record = tuple[str | None, ...]
+
+
+def _spelling(name: str) -> str:
+    """ "Game" and "GAME" become "game"; "gameId" stays."""
+    return name.lower() if name.isupper() or name.istitle() or key(name) in OURS else name
+
+
+def further(table: pd.DataFrame, besides: Collection[str | None] = ()) -> dict[str, pd.Categorical]:
+    """The other columns of a table with a row a clip, as text."""
+    return {_spelling(name): cells.text(table, name) for name in header(table) if name not in besides}
+
+
+def match(table: pd.DataFrame, column: str, names: Sequence[str]) -> np.ndarray:
+    """For each row, the position in ``names`` of the clip that it names, with or without leading zeros."""
+    index = {name: n for n, name in enumerate(names)}
+    bare = pd.Series(range(len(names)), [name.lstrip("0") for name in names])
+    loose = bare[~bare.index.duplicated(keep=False)].to_dict()
+    found = cells.convert(
+        cells.text(table, column), lambda name: index.get(name, loose.get(name.lstrip("0"), -1)), -1
+    )
+    cure = (
+        f"which is no clip of the tracks. Their names begin {list(names[:3])}. Correct it or delete the row."
+    )
+    cells.refuse(table, found < 0, column, cure)
+    return found
+
+
+def from_tracks(rows: pd.DataFrame, clip: np.ndarray, count: int, options: Options) -> dict[str, Record]:
+    """The further columns of the tracks that have one value in each of the ``count`` clips."""
+    records, unused = {}, []
+    for name in header(rows):
+        if (name in OURS and name not in ("label", "mirrored")) or FEATURE.fullmatch(key(name)):
+            continue
+        column = rows[name].array
+        if not isinstance(column, pd.Categorical):
+            # A column of measurements is told by its variety, before any of its cells is cleaned.
+            is_text = rows[name].head(1).map(np.ndim).sum() == 0 and rows[name].nunique() <= 3 * count
+            column = cells.text(rows, name) if is_text else None
+        if column is not None and not (clash := _clashes(column, clip, count)).any():
+            records[_spelling(name)] = _record(column, clip, count)
+        elif key(name) == key(options.label or "") and column is not None:
+            cells.refuse(rows, clash, name, "unlike another row of its clip. A clip has one label.")
+        else:
+            unused.append(name)
+    if unused:
+        options.say(f"Columns that vary within a clip and are not used: {', '.join(unused)}.")
+    return records
+
+
+def _codes(column: pd.Categorical, clip: np.ndarray, count: int) -> np.ndarray:
+    codes = np.full(count, -1, column.codes.dtype)
+    np.maximum.at(codes, clip, column.codes)
+    return codes
+
+
+def _clashes(column: pd.Categorical, clip: np.ndarray, count: int) -> np.ndarray:
+    return (column.codes >= 0) & (column.codes != _codes(column, clip, count)[clip])
+
+
+def _record(column: pd.Categorical, clip: np.ndarray, count: int) -> Record:
+    return tuple(np.array([*column.categories, None], object)[_codes(column, clip, count)])
+
+
+def _keyed(source: Table, clips: Clips, options: Options) -> tuple[pd.DataFrame, np.ndarray]:
+    """A table that has a row a clip, and the clip of each row."""
+    table = load(source, known=[options.label or ""])
+    names = header(table)
+    mapped = choose(names, options).get("clip", [])
+    columns = [name] if (name := find(names, "clip")) else mapped
+    if not columns or not set(columns) <= set(names):
+        file = table[cells.FILE].cat.categories[0]
+        raise InputError(f"{file} needs a column named clip. Its header has: {', '.join(names)}.")
+    named = cells.join([cells.text(table, name) for name in columns])
+    table = table.drop(columns=columns[-1]).assign(clip=named)
+    return table, match(table, "clip", clips.names)
+
+
+def labelled(clips: Clips, records: dict[str, Record], source: Table | None, options: Options) -> Clips:
+    """The clips with labels and attributes, from the table ``source`` and the tracks' own ``records``."""
+    where = "The tracks have"
+    if source is not None:
+        table, clip = _keyed(source, clips, options)
+        where = f"{table[cells.FILE].cat.categories[0]} has"
+        records = {name: values for name, values in records.items() if name not in ("label", "mirrored")}
+        for name, column in further(table, ["clip"]).items():
+            clash = _clashes(column, clip, len(clips))
+            if name in ("label", "mirrored") or key(name) == key(options.label or ""):
+                cure = "unlike another row for the same clip. Delete one of them."
+                cells.refuse(table.assign(**{name: column}), clash, name, cure)
+            if not clash.any():
+                records[name] = _record(column, clip, len(clips))
+    wanted = find(records, str(options.label or "label"))
+    if wanted is None and (source is not None or options.label):
+        raise InputError(
+            f"{where} no column {options.label or 'label'!r} with one value a clip. "
+            f"Choose one with data.label=NAME from: {', '.join(records) or 'none'}."
+        )
+    labels, mirrored = records.get(wanted or "", ()), records.pop("mirrored", ())
+    if records.pop("label", labels) is not labels:
+        mirrored = ()  # it tells the mirror image of other labels than these
+    # In R's files NA stands for "no mirror image", unless it is a class.
+    mirrored = tuple(None if name in cells.MISSING and name not in labels else name for name in mirrored)
+    classes = set(labels) - {None}
+    alike = len(classes) - len({str(name).casefold() for name in classes})
+    options.count("Labels that differ from another only in letter case, and are kept apart", alike)
+    return clips.replace(labels=labels, mirrored=mirrored if labels else (), attributes=records)
+
+
+def filmed(clips: Clips, source: Table, options: Options) -> Clips:
+    """The clips with the homographies in the table ``source``; zero for the clips that it omits."""
+    table, clip = _keyed(source, clips, options)
+    entries = []
+    for name in VIEW:
+        if (column := usual(header(table), name)) is None:
+            raise InputError(
+                f"{table[cells.FILE].cat.categories[0]} has no column {name}. It needs h11 to h33."
+            )
+        entries.append(cells.numbers(table, column, options.decimal))
+        cells.refuse(table, np.isnan(entries[-1]), column, "but a view needs all nine numbers.")
+    given = np.stack(entries, -1).reshape(-1, 3, 3)
+    views = np.zeros((len(clips), 3, 3))
+    views[clip] = given
+    cells.refuse(
+        table, (views[clip] != given).any((1, 2)), "clip", "which has two views. Delete one of them."
+    )
+    cells.refuse(
+        table, np.linalg.det(given) == 0, "clip", "whose view is singular. Correct it or delete the row."
+    )
+    return clips.replace(views=torch.from_numpy(views).to(clips.dtype))
