@@ -20,7 +20,7 @@ FILE = f"{OWN}file"
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "None", "NULL", "null", "<NA>")
 # What a spreadsheet would run. A leading apostrophe makes it text; one more protects a real apostrophe.
 FORMULA = re.compile(r"'*[=+\-@\t\r]")
-_FLOAT = re.compile(r"[+-]?\d+[.,]\d+([eE][+-]?\d{1,2})?")
+_FLOAT = re.compile(r"[+-]?\d+([.,]\d+|([.,]\d+)?[eE][+-]\d\d)")
 _THOUSANDS = r"[+-]?[1-9]\d{{0,2}}(?:{0}\d{{3}})+(?:{1}\d+)?"
 _FLAGS = {"true": 1, "t": 1, "yes": 1, "y": 1, "1": 1, "false": 0, "f": 0, "no": 0, "n": 0, "0": 0}
 
@@ -42,23 +42,28 @@ def refuse(table: pd.DataFrame, bad: np.ndarray, column: str, problem: str) -> N
 
 def clean(value: Any) -> str:
     """A cell's text without surrounding space or a spreadsheet guard, and with composed accents."""
-    cell = unicodedata.normalize("NFC", str(value)).strip()
+    cell = unicodedata.normalize("NFC", str(value)).replace("\N{NO-BREAK SPACE}", " ").strip()
     return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
 
 
 def categories(codes: np.ndarray, names: Sequence[str | None]) -> pd.Categorical:
     """``names[codes]``, where names may repeat. None, and the code -1, are missing."""
     merged, distinct = pd.factorize(np.array(names, object))
-    return pd.Categorical.from_codes(np.append(merged, -1)[codes], pd.Index(distinct, object), validate=False)
+    merged = np.append(merged, -1).astype(np.min_scalar_type(-len(merged) - 2))
+    return pd.Categorical.from_codes(merged.take(codes), pd.Index(distinct, object), validate=False)
 
 
 def text(table: pd.DataFrame, column: str, missing: Sequence[str] = ("",)) -> pd.Categorical:
     """A column of ids or labels. Whole numbers lose a ".0"; leading zeros and "NA" stay."""
-    codes, values = pd.factorize(table[column])
+    cells = table[column].array
+    codes, values = (
+        (cells.codes, cells.categories) if isinstance(cells, pd.Categorical) else cells.factorize()
+    )
     names = [clean(value) for value in values]
     floats = {name: Decimal(name.replace(",", ".")) for name in names if _FLOAT.fullmatch(name)}
-    rounded = [name in floats and int(floats[name].as_tuple().exponent) > 0 for name in names]
-    if any(rounded):
+    # Spreadsheets shorten long numbers to the like of 2.01812E+09, which would merge ids.
+    if lost := {name for name, n in floats.items() if n > 1e9 and int(n.as_tuple().exponent) > 0}:
+        rounded = [name in lost for name in names]
         cure = "an id that has lost digits. Export it again as text."
         refuse(table, np.append(rounded, False)[codes], column, cure)
     if all(number == int(number) for number in floats.values()):
@@ -80,7 +85,7 @@ def join(parts: Sequence[pd.Categorical], between: str = "_") -> pd.Categorical:
 
 def convert(column: pd.Categorical, function: Callable[[str], Any], missing: Any) -> np.ndarray:
     """``function`` of each row's text, computed once for each distinct value."""
-    return np.array([*map(function, column.categories), missing])[column.codes]
+    return np.array([*map(function, column.categories), missing]).take(column.codes)
 
 
 def numbers(table: pd.DataFrame, column: str, decimal: str | None = None) -> np.ndarray:
@@ -90,6 +95,7 @@ def numbers(table: pd.DataFrame, column: str, decimal: str | None = None) -> np.
     else:
         codes, distinct = pd.factorize(table[column])
         cells = pd.Series([*map(str, distinct), ""]).str.strip().str.replace("\N{MINUS SIGN}", "-")
+        cells = cells.str.replace("[\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]", "", regex=True)
         decimal = decimal or _decimal_mark(table, column, cells, codes)
         group = "." if decimal == "," else ","
         grouped = cells.str.fullmatch(_THOUSANDS.format(re.escape(group), re.escape(decimal)))
@@ -103,13 +109,14 @@ def numbers(table: pd.DataFrame, column: str, decimal: str | None = None) -> np.
 
 
 def _decimal_mark(table: pd.DataFrame, column: str, cells: pd.Series, codes: np.ndarray) -> str:
-    commas = cells.str.contains(",", regex=False)
-    if not cells[commas].str.fullmatch(_THOUSANDS.format(",", r"\.")).all():
-        return ","
-    if not cells.str.contains(r"\.|,.*,").any():
-        cure = "where the comma may mark decimals or thousands. Say which mark decimals have: data.decimal="
-        refuse(table, commas.to_numpy(bool)[codes], column, f"{cure}',' or data.decimal='.'.")
-    return "."
+    commas, points = (cells.str.contains(mark, regex=False).to_numpy(bool) for mark in ",.")
+    thousands = cells[commas].str.fullmatch(_THOUSANDS.format(",", r"\.")).all()
+    if (thousands and points.any()) or not commas.any():
+        return "."
+    doubt = "where the comma may mark decimals or thousands" if thousands else "but other cells have a point"
+    cure = "Correct it, or name the decimal mark: data.decimal=, or data.decimal=."
+    refuse(table, commas[codes] & (thousands or (points & ~commas).any()), column, f"{doubt}. {cure}")
+    return ","
 
 
 def times(table: pd.DataFrame, column: str, decimal: str | None = None) -> np.ndarray:

@@ -83,6 +83,11 @@ def tidy(table: pd.DataFrame, chosen: dict[str, list[str]], clip: str, options: 
         rows["x"], rows["y"] = rows.pop("left") + rows["width"] / 2, rows.pop("top") + rows["height"] / 2
     if "clip" not in rows:
         rows["clip"] = cells.categories(np.zeros(len(table), np.int8), [clip])
+    for ours in _IDS:
+        if ours in chosen and len(table) and key(rows[ours][-1]) in ("total", "totals", "sum"):
+            is_total = rows[ours] == rows[ours][-1]
+            cure = "so this is a row of totals and no sighting. Delete it."
+            cells.refuse(table, is_total & (is_total.sum() == 1), chosen[ours][-1], cure)
     unseen = np.isnan(rows["x"]) | np.isnan(rows["y"])
     clock = "frame" if "frame" in rows else "time"
     needed = {ours: chosen[ours] for ours in (*_IDS, clock, "width", "height") if ours in chosen}

@@ -37,7 +37,8 @@ def by_table(rows: pd.DataFrame, source: Table, options: Options) -> pd.DataFram
             f"end_time if the tracks have a time column. Its header has: {', '.join(names)}."
         )
     starts, ends = (cells.times(cuts, name, options.decimal) for name in limits)
-    cells.refuse(cuts, ~(starts <= ends), limits[1], "which does not follow a start. Correct the row.")
+    cells.refuse(cuts, np.isnan(starts), limits[0], "but each cut needs a start. Fill the cell.")
+    cells.refuse(cuts, ~(starts <= ends), limits[1], "which does not follow the start. Correct the row.")
     recording, recordings = pd.factorize(rows["clip"])
     if column := usual(names, "recording"):
         wanted = records.match(cuts, column, list(recordings))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from gmm_torch.errors import InputError
 
@@ -33,6 +34,7 @@ VIEW = [f"h{row}{column}" for row in "123" for column in "123"]
 KNOWN = {*" ".join(USUAL.values()).split(), *VIEW, "source", "target", "hometeamabbr"}
 
 
+@lru_cache(8192)
 def key(name: object) -> str:
     """A header without case, spaces, punctuation or a unit in brackets: "Frame ID" and "frame.id" agree."""
     return re.sub(r"(?<=.)[(\[].*[)\]]|[\W_]", "", str(name)).lower()

@@ -53,12 +53,13 @@ def read(tracks: Any, labels: Table | None = None, views: Table | None = None, *
 
 def _rows(tracks: Any, plays: Table | None, options: Options) -> pd.DataFrame:
     """The sightings of all the files, cut into clips."""
+    name = str(tracks) if isinstance(tracks, str | Path) else "The input"
     if options.provider or soccer.is_dataset(tracks):
         parts = [soccer.rows(tracks, options)]
     else:
         sources = tracks if isinstance(tracks, list | tuple) else [tracks]
         parts = [part for source in sources for part in _parts(source, plays, options)]
-    rows = packing.without_repeats(_joined(parts, options), options)
+    rows = packing.without_repeats(_joined(parts, name, options), options)
     if options.cuts is not None:
         rows = cutting.by_table(rows, options.cuts, options)
     elif options.window is not None and nfl.SNAPPED not in rows:
@@ -75,24 +76,21 @@ def _rows(tracks: Any, plays: Table | None, options: Options) -> pd.DataFrame:
         before = len(rows)
         rows = timing.regular(rows, [c for each in packing.series(rows).values() for c in each], options.step)
         options.say(f"{before:,} rows are interpolated to {len(rows):,}, every {options.step}.")
-    return _joined([rows], options)
+    return _joined([rows], name, options)
 
 
-def _joined(parts: list[pd.DataFrame], options: Options) -> pd.DataFrame:
+def _joined(parts: list[pd.DataFrame], name: str, options: Options) -> pd.DataFrame:
     parts = [part for part in parts if len(part)]
     if not parts:
-        raise InputError(
-            " ".join(["The tracks have no rows to read.", *(f"{s}." for s in options.account())])
-        )
+        raise InputError(". ".join([f"{name} has no rows of tracks to read", *options.account()]) + ".")
     if len(parts) == 1:
         return parts[0]
-    names = pd.Series([name for part in parts for name in part["clip"].unique()])
-    options.count("Clips that are joined from several files", names[names.duplicated()].nunique())
+    clips = pd.Series([clip for part in parts for clip in part["clip"].unique()])
+    options.count("Clips that are joined from several files", clips[clips.duplicated()].nunique())
     rows = pd.concat(parts)
-    name = timing.clock(rows)
-    cells.refuse(
-        rows, rows[name].isna().to_numpy(), name, "unlike in other files. Give all the same columns."
-    )
+    clock = timing.clock(rows)
+    cure = "unlike in other files. Give every file the same columns."
+    cells.refuse(rows, rows[clock].isna().to_numpy(), clock, cure)
     return rows
 
 
@@ -104,7 +102,8 @@ def _parts(source: Table, plays: Table | None, options: Options) -> Iterator[pd.
     known = [name for names in columns.given(options).values() for name in names]
 
     def plan(names: list[str]) -> dict[str, Any]:
-        return (nfl.plan if nfl.recognises(names, options) else columns.plan)(names, options)
+        dtypes = (nfl.plan if nfl.recognises(names, options) else columns.plan)(names, options)
+        return dict.fromkeys(dtypes, object) if options.decimal == "," else dtypes  # or 1.234 would be parsed
 
     with _unpacked(Path(source).expanduser()) as root:
         if not root.is_dir():

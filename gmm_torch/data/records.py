@@ -44,19 +44,25 @@ def match(table: pd.DataFrame, column: str, names: Sequence[str]) -> np.ndarray:
 
 def from_tracks(rows: pd.DataFrame, clip: np.ndarray, count: int, options: Options) -> dict[str, Record]:
     """The further columns of the tracks that have one value in each of the ``count`` clips."""
-    records, unused = {}, []
+    records, unused, opens = {}, [], np.diff(clip, prepend=-1) != 0
     for name in header(rows):
         if (name in OURS and name not in ("label", "mirrored")) or FEATURE.fullmatch(key(name)):
             continue
-        column = rows[name].array
+        is_label, column = key(name) == key(options.label or ""), rows[name].array
         if not isinstance(column, pd.Categorical):
-            # A column of measurements is told by its variety, before any of its cells is cleaned.
-            is_text = rows[name].head(1).map(np.ndim).sum() == 0 and rows[name].nunique() <= 3 * count
-            column = cells.text(rows, name) if is_text else None
-        if column is not None and not (clash := _clashes(column, clip, count)).any():
-            records[_spelling(name)] = _record(column, clip, count)
-        elif key(name) == key(options.label or "") and column is not None:
-            cells.refuse(rows, clash, name, "unlike another row of its clip. A clip has one label.")
+            # Lists and measurements are told apart from facts about clips before any cell is cleaned.
+            if not pd.api.types.is_scalar(column[0]) or (not is_label and rows[name].nunique() > 3 * count):
+                unused.append(name)
+                continue
+            column = cells.text(rows, name)
+        changes = np.flatnonzero(opens | (np.diff(column.codes, prepend=column.codes[:1]) != 0))
+        record, clash = _record(column[changes], clip[changes], count)
+        if not clash.any():
+            records[_spelling(name)] = record
+        elif is_label:
+            cells.refuse(
+                rows.iloc[changes], clash, name, "unlike another row of its clip. A clip has one label."
+            )
         else:
             unused.append(name)
     if unused:
@@ -64,18 +70,12 @@ def from_tracks(rows: pd.DataFrame, clip: np.ndarray, count: int, options: Optio
     return records
 
 
-def _codes(column: pd.Categorical, clip: np.ndarray, count: int) -> np.ndarray:
+def _record(column: pd.Categorical, clip: np.ndarray, count: int) -> tuple[Record, np.ndarray]:
+    """Each clip's value, and the rows that give their clip another."""
     codes = np.full(count, -1, column.codes.dtype)
     np.maximum.at(codes, clip, column.codes)
-    return codes
-
-
-def _clashes(column: pd.Categorical, clip: np.ndarray, count: int) -> np.ndarray:
-    return (column.codes >= 0) & (column.codes != _codes(column, clip, count)[clip])
-
-
-def _record(column: pd.Categorical, clip: np.ndarray, count: int) -> Record:
-    return tuple(np.array([*column.categories, None], object)[_codes(column, clip, count)])
+    clash = (column.codes >= 0) & (column.codes != codes[clip])
+    return tuple(np.array([*column.categories, None], object)[codes]), clash
 
 
 def _keyed(source: Table, clips: Clips, options: Options) -> tuple[pd.DataFrame, np.ndarray]:
@@ -100,12 +100,12 @@ def labelled(clips: Clips, records: dict[str, Record], source: Table | None, opt
         where = f"{table[cells.FILE].cat.categories[0]} has"
         records = {name: values for name, values in records.items() if name not in ("label", "mirrored")}
         for name, column in further(table, ["clip"]).items():
-            clash = _clashes(column, clip, len(clips))
+            record, clash = _record(column, clip, len(clips))
             if name in ("label", "mirrored") or key(name) == key(options.label or ""):
                 cure = "unlike another row for the same clip. Delete one of them."
                 cells.refuse(table.assign(**{name: column}), clash, name, cure)
             if not clash.any():
-                records[name] = _record(column, clip, len(clips))
+                records[name] = record
     wanted = find(records, str(options.label or "label"))
     if wanted is None and (source is not None or options.label):
         raise InputError(
@@ -118,8 +118,8 @@ def labelled(clips: Clips, records: dict[str, Record], source: Table | None, opt
     # In R's files NA stands for "no mirror image", unless it is a class.
     mirrored = tuple(None if name in cells.MISSING and name not in labels else name for name in mirrored)
     classes = set(labels) - {None}
-    alike = len(classes) - len({str(name).casefold() for name in classes})
-    options.count("Labels that differ from another only in letter case, and are kept apart", alike)
+    alike = len(classes) - len({key(name) for name in classes})
+    options.count("Labels that differ from another only in case or punctuation, and are kept apart", alike)
     return clips.replace(labels=labels, mirrored=mirrored if labels else (), attributes=records)
 
 

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -29,6 +29,13 @@ _VERBATIM: dict[str, Any] = {"header": None, "skip_blank_lines": False, "keep_de
 
 # From a file's header, the columns to load and the dtype of each: "category", object, or None for numbers.
 Plan = Callable[[list[str]], dict[str, Any]]
+
+
+class _Layout(NamedTuple):
+    names: list[str]
+    separator: str
+    skipped: int  # lines before the data
+    spaced: bool  # a space follows each separator
 
 
 def read_table(source: Table) -> pd.DataFrame:
@@ -100,7 +107,7 @@ def peek(source: Table, known: Iterable[str] = (), name: str = "") -> list[str]:
     if isinstance(source, pd.DataFrame):
         return list(_numbered(source).columns)
     with _opened(source, name or str(source)) as path:
-        return pyarrow.parquet.read_schema(path).names if _is_parquet(path) else _layout(path, known)[2]
+        return pyarrow.parquet.read_schema(path).names if _is_parquet(path) else _layout(path, known).names
 
 
 @contextmanager
@@ -133,26 +140,26 @@ def _distinct(names: list[str]) -> list[str]:
 
 
 def _parse(path: Path, plan: Plan | None, known: Iterable[str]) -> pd.DataFrame:
-    separator, skipped, names = _layout(path, known)
+    names, separator, skipped, spaced = _layout(path, known)
     if not names:
         raise ValueError("it is empty")
     dtypes = plan(names) if plan else dict.fromkeys(names, object)
     surplus = f"{OWN}surplus"  # takes the cell after a trailing separator, and shows a row that is too long
     whole = len(dtypes) == len(names)
+    extent: dict[str, Any] = {"names": [*names, surplus], "skiprows": skipped}
+    if not whole:
+        extent = {"names": names, "usecols": list(dtypes), "header": 0, "skiprows": skipped - 1}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # cells.numbers sorts out mixed columns
         warnings.simplefilter("ignore", pd.errors.ParserWarning)
         table = pd.read_csv(
             path,
             sep=r"\s+" if separator == " " else separator,
-            skiprows=skipped,
-            skipinitialspace=True,
+            skipinitialspace=spaced,
             index_col=False,
-            names=[*names, surplus] if whole else names,
-            usecols=None if whole else list(dtypes),
             dtype={name: dtype for name, dtype in dtypes.items() if dtype} | {surplus: "category"},
             na_values={name: MISSING for name, dtype in dtypes.items() if not dtype},
-            **_VERBATIM,
+            **_VERBATIM | extent,
         )
     table.index += skipped + 1
     if whole and (long := ~_blank(table.pop(surplus))).any():
@@ -160,14 +167,14 @@ def _parse(path: Path, plan: Plan | None, known: Iterable[str]) -> pd.DataFrame:
     return table
 
 
-def _layout(path: Path, known: Iterable[str]) -> tuple[str, int, list[str]]:
-    """The separator, the count of lines before the data, and the column names, from a file's first lines."""
+def _layout(path: Path, known: Iterable[str]) -> _Layout:
+    """How a text file is laid out, going by its first lines."""
     head = pd.read_csv(
         path, sep="\x1f", names=[0], nrows=40, quoting=csv.QUOTE_NONE, dtype=object, **_VERBATIM
     )
     lines = {row: line for row, line in enumerate(head[0].fillna("")) if re.search(r"\w", line)}
     if not lines:
-        return ",", 0, []
+        return _Layout([], ",", 0, False)
     cells = {
         (row, separator): _split(line, separator) for row, line in lines.items() for separator in _SEPARATORS
     }
@@ -179,13 +186,16 @@ def _layout(path: Path, known: Iterable[str]) -> tuple[str, int, list[str]]:
         last = max(lines)
         separator = next((each for each in _SEPARATORS if len(cells[last, each]) > 1), ",")
         widths = {row: sum(map(bool, cells[row, separator])) for row in lines}
-        numeric = [
-            row for row in lines if all(_NUMBER.fullmatch(c.strip()) for c in cells[row, separator] if c)
-        ]
+        numbers = {
+            row: sum(bool(_NUMBER.fullmatch(c.strip())) for c in cells[row, separator]) for row in lines
+        }
+        numeric = [row for row in lines if numbers[row] > widths[row] / 2]
         row = next(row for row in lines if widths[row] >= widths[last] or row in numeric)
         if row in numeric:
-            return separator, row, [str(n + 1) for n in range(max(widths[row] for row in numeric))]
-    return separator, row + 1, _distinct([clean(cell) for cell in cells[row, separator]])
+            width = max(widths[row] for row in numeric)
+            return _Layout([str(n + 1) for n in range(width)], separator, row, True)
+    spaced = any(f'{separator} "' in line for line in lines.values()) or f"{separator} " in lines[row]
+    return _Layout(_distinct([clean(cell) for cell in cells[row, separator]]), separator, row + 1, spaced)
 
 
 def _split(line: str, separator: str) -> list[str]:

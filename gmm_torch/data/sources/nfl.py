@@ -22,8 +22,8 @@ _STARTS = (  # in order of trust
     ("autoevent_ballsnap", "autoevent_kickoff"),
 )
 _NUMBERS = {"frame", "frameid", "x", "y"}
-_TEXT = {"gameid", "playid", "nflid", "event", "playdirection", "team", "club", "displayname"}
-_HIGHLIGHTS = {"possessionflag", "playtype", "playdescription", "time", "season", "week"}
+_TEXT = {"gameid", "playid", "nflid", "event", "playdirection", "team", "club"}
+_HIGHLIGHTS = {"possessionflag", "playtype", "playdescription", "time", "season", "week", "displayname"}
 _MIRRORED = {"run_left": "run_right", "run_right": "run_left"}
 
 
@@ -55,10 +55,10 @@ def rows(table: pd.DataFrame, folder: Path | None, plays: Table | None, options:
     )
     game, player = _text(table, "gameId"), _text(table, "nflId")
     team = _text(table, "club" if find(names, "club") else "team")
-    name = _text(table, "displayName")
+    name = _text(table, "displayName") if is_highlight else team
     ball = player.isna() & cells.convert(name, lambda each: each.lower() in ("ball", "football"), True)
-    if (unnumbered := player.isna() & ~ball).any():
-        player = pd.Categorical(np.where(unnumbered, name, player))
+    if is_highlight:
+        player = pd.Categorical(np.where(player.isna() & ~ball, name, player))
     player = player.add_categories("ball")
     player[ball] = "ball"
     tidy = table[[cells.FILE]].assign(
@@ -94,7 +94,7 @@ def _text(table: pd.DataFrame, name: str) -> pd.Categorical:
 
 def _per_play(rows: pd.DataFrame, values: np.ndarray, statistic: str) -> np.ndarray:
     """For each row, a statistic over its play of the values that are not NaN."""
-    return pd.Series(values).groupby(rows["clip"].array.codes).transform(statistic).to_numpy()
+    return pd.Series(values).groupby(rows["clip"].array, observed=False).transform(statistic).to_numpy()
 
 
 def _highlight(table: pd.DataFrame, tidy: pd.DataFrame) -> dict[str, Any]:
@@ -115,9 +115,8 @@ def _highlight(table: pd.DataFrame, tidy: pd.DataFrame) -> dict[str, Any]:
         "mirrored": pd.Categorical(label.replace(_MIRRORED)),
     } | {name: _text(table, name) for name in ("season", "week")}
     # Each track counts its own frames, so one that was seen earlier or had a gap is out of step with the
-    # rest. The times are common to all, unless a spreadsheet has cut them short.
-    stamps = _text(table, "time")
-    if len(stamps.categories) > tidy["frame"].nunique() / 2:
+    # rest. The times are common to all, unless a spreadsheet has rewritten them.
+    if any(re.match(r"\d{4}-.*:\d\d\.[1-9]", stamp) for stamp in _text(table, "time").categories):
         ticks = np.round(cells.times(table, find(names, "time") or "") * RATE)
         found["frame"] = ticks + np.round(_per_play(tidy, tidy["frame"].to_numpy() - ticks, "median"))
     return found
@@ -132,6 +131,8 @@ def _window(rows: pd.DataFrame, options: Options) -> pd.DataFrame:
     frame, event = rows["frame"].to_numpy(), rows["event"].array
     start = _per_play(rows, frame, "min") if options.event == "first" else np.full(len(rows), np.nan)
     for events in [(options.event,)] if options.event else _STARTS:
+        if not np.isnan(start).any():
+            break
         marked = cells.convert(event, lambda name, events=events: name.lower() in events, False)  # type: ignore[misc]
         start = np.where(np.isnan(start), _per_play(rows, np.where(marked, frame, np.nan), "min"), start)
     what, lacking = options.event or "snap", np.isnan(start)
