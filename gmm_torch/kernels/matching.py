@@ -81,10 +81,12 @@ def set_distances(
     b_mask: Tensor | None = None,
     unmatched: float | None = None,
     return_matches: bool = False,
+    root: bool = False,
 ) -> Matching:
     """(N, M) mean squared distances from each of (N, P, T, D) sets to each of (M, Q, T, D), in chunks.
 
     Every track of ``a`` seeks a partner and the spare tracks of ``b`` are free: see :func:`match_costs`.
+    With ``root``, a pair costs the root of its mean square, so that one stray track weighs less.
     """
     if a.ndim != 4 or b.ndim != 4 or not a.numel() or not b.numel():
         raise InputError(f"a and b must be (set, track, time, D), not {tuple(a.shape)} and {tuple(b.shape)}.")
@@ -99,6 +101,7 @@ def set_distances(
             rows, columns = slice(top, top + height), slice(left, left + width)
             tracks = (each.flatten(0, 1) for each in (a[rows], b[columns], a_mask[rows], b_mask[columns]))
             costs = track_costs(*tracks).unflatten(1, (-1, b.shape[1])).unflatten(0, (-1, a.shape[1]))
+            costs = costs.clamp(min=torch.finfo(costs.dtype).tiny).sqrt() if root else costs
             found = match_costs(costs.transpose(1, 2), a_mask[rows].any(-1)[:, None], unmatched)
             distances[rows, columns] = found.distances
             if matches is not None and found.matches is not None:

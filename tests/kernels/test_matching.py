@@ -55,3 +55,8 @@ def test_gradients_follow_the_matches(unmatched):
     (a, a_mask), (b, b_mask) = sets(2, 3, 2), sets(2, 4, 3)
     inputs = a.requires_grad_(), b.requires_grad_()
     assert torch.autograd.gradcheck(lambda *x: set_distances(*x, a_mask, b_mask, unmatched).distances, inputs)
+
+
+def test_root_gives_the_mean_distance_of_the_matched_tracks():
+    a = torch.tensor([0.0, 100]).view(1, 2, 1, 1)
+    assert set_distances(a, a + torch.tensor([1, 7]).view(1, 2, 1, 1), root=True).distances.item() == 4
