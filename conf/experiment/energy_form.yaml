@@ -1,0 +1,7 @@
+# @package _global_
+# The form pathway alone.
+defaults:
+  - override /method: energy
+
+method:
+  motion: none

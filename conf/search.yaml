@@ -1,0 +1,11 @@
+# Find the clips that are like each query. Writes matches.csv and report.html.
+defaults:
+  - common
+  - method: energy
+  - _self_
+  - experiment: null
+
+query: null  # a file of tracks, or the name of a clip of the collection
+top: 100  # matches listed for each query
+index: null  # an index.pt to search in place of data.tracks
+save_index: false  # write index.pt; then the query may be left out

@@ -1,0 +1,25 @@
+"""Find every clip like this one: energy signatures fused with form (Sethi, Roy-Chowdhury and Ali)."""
+
+from gmm_torch.energy.evaluation import retrieval_metrics
+from gmm_torch.energy.index import Index
+from gmm_torch.energy.mechanics import Energies, energies, s_distances, signature_distances, velocities
+from gmm_torch.energy.method import Search
+from gmm_torch.energy.potentials import Damped, Gravity, Spring, State
+from gmm_torch.energy.searching import Matches, search
+
+__all__ = [
+    "Damped",
+    "Energies",
+    "Gravity",
+    "Index",
+    "Matches",
+    "Search",
+    "Spring",
+    "State",
+    "energies",
+    "retrieval_metrics",
+    "s_distances",
+    "search",
+    "signature_distances",
+    "velocities",
+]
