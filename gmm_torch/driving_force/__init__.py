@@ -1,0 +1,6 @@
+"""Group motion segmentation by spatio-temporal driving forces (Li, chapter 4)."""
+
+from gmm_torch.driving_force.field import Field, estimate_field
+from gmm_torch.driving_force.model import DrivingForce
+
+__all__ = ["DrivingForce", "Field", "estimate_field"]
