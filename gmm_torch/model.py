@@ -26,6 +26,17 @@ class Settings:
     learning_rate: float = 3e-3
     weight_decay: float = 0.05
 
+    def choose(self, name: str, *choices: Any) -> None:
+        """Refuse a setting that is none of the choices."""
+        if getattr(self, name) not in choices:
+            raise InputError(f"{name}={getattr(self, name)}: choose {' or '.join(map(str, choices))}.")
+
+    def at_least(self, least: int, *names: str) -> None:
+        """Refuse settings that are not whole numbers of at least ``least``."""
+        for name in names:
+            if not isinstance(value := getattr(self, name), int) or value < least:
+                raise InputError(f"{name}={value}: give a whole number of at least {least}.")
+
 
 @dataclass(frozen=True)
 class Prediction:

@@ -27,15 +27,20 @@ def mirror(clips: Clips, share: float = 1) -> Clips:
         for draw, (label, other) in zip(drawn, pairs, strict=True)
     ]
     labels, mirrored = zip(
-        *(pair[::-1] if flip else pair for pair, flip in zip(pairs, flips, strict=True)), strict=True
+        *(pair[::-1] if flipped else pair for pair, flipped in zip(pairs, flips, strict=True)), strict=True
     )
-    signs = clips.positions.new_tensor([(1, -1 if flip else 1, 1) for flip in flips])
+    signs = clips.positions.new_tensor([(1, -1 if flipped else 1, 1) for flipped in flips])
     return clips.replace(
         positions=clips.positions * signs[:, None, None, :2],
         views=None if clips.views is None else clips.views * signs[:, None],
         labels=labels,
         mirrored=mirrored,
     )
+
+
+def flip(clips: Clips) -> Clips:
+    """Send y to -y in the positions of every clip, whatever its label."""
+    return clips.replace(positions=torch.stack([clips.positions[..., 0], -clips.positions[..., 1]], -1))
 
 
 def with_mirror_images(clips: Clips) -> Clips:
