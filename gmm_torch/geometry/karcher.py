@@ -1,6 +1,7 @@
 """The weighted Karcher mean on any manifold with exponential and logarithmic maps."""
 
 import warnings
+from math import isnan
 from typing import Any
 
 import torch
@@ -41,9 +42,10 @@ def karcher_mean(
     if weights.shape[-1:] != (points.shape[axis],):
         raise InputError(f"weights has shape {tuple(weights.shape)} for {points.shape[axis]} points.")
     tolerance = torch.finfo(points.dtype).eps ** 0.75 if tolerance is None else tolerance
-    weights = weights / weights.sum(-1, keepdim=True)
-    if tolerance and not (weights >= 0).all():
-        raise InputError("weights must not be negative, and each mean needs one that is positive.")
+    total = weights.sum(-1, keepdim=True)
+    if tolerance and not ((weights >= 0).all() and ((total > 0) & total.isfinite()).all()):
+        raise InputError("weights must be finite and not negative, and each mean needs one that is positive.")
+    weights = weights / total
 
     def heaviest(points: Tensor, weights: Tensor) -> Tensor:
         return average(points, torch.zeros_like(weights).scatter(-1, weights.argmax(-1, keepdim=True), 1))
@@ -65,9 +67,11 @@ def karcher_mean(
         mean = manifold.projx(manifold.expmap(mean, step))
         if tolerance and step.numel():
             moved = float(step.detach().abs().max() / mean.detach().abs().max().clamp_min(1))
+            if isnan(moved):
+                raise InputError("points must be finite, even those of weight zero.")
             if moved <= tolerance and not mean.requires_grad:
                 break
-    if not moved <= tolerance:
+    if moved > tolerance:
         warnings.warn(
             f"The Karcher mean still moved by {moved:.1e} after {steps} steps. The points may be too spread "
             "out to have one mean; otherwise raise `steps`.",

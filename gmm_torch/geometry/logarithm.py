@@ -45,7 +45,8 @@ def _logm(g: Tensor) -> Tensor:
     first, second, _ = _unimodular_invariants(g.detach())
     guess = _root_trace(first, second, 3 + first.abs() + second.abs(), _NEWTON_STEPS[0])
     minors = (second + 2 * guess).sqrt()
-    exists = (((first + 2 * minors).sqrt() / guess - 1).abs() < 1e-9) & (guess * minors > 1 + 1e-10)
+    miss, gap = ((first + 2 * minors).sqrt() / guess - 1).abs(), guess * minors - 1
+    exists = (gap > 1e-6) & (miss < (1e-4 * gap * gap).clamp(max=1e-9))  # at a half turn, miss ~ gap^2
 
     g = g.where(exists, eye)
     first, second, size = _unimodular_invariants(g)
