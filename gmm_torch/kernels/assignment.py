@@ -41,12 +41,12 @@ def assign(cost: Tensor, rows: Tensor | None = None, columns: Tensor | None = No
 
 
 def _flat_mask(mask: Tensor | None, name: str, cost: Tensor, size: int) -> Tensor:
-    """(problems, size), or no rows at all where nothing is masked."""
+    """(problems, size) bytes, or one row for all where nothing is masked."""
     if mask is None:
-        return cost.new_empty((0, size), dtype=torch.bool)
+        return cost.new_ones((1, size), dtype=torch.uint8)
     shape = (*cost.shape[:-2], size)
     try:
-        return mask.bool().expand(shape).contiguous().view(-1, size)
+        return mask.bool().expand(shape).contiguous().view(-1, size).view(torch.uint8)
     except RuntimeError as error:
         raise InputError(f"{name} has shape {tuple(mask.shape)}; it must broadcast to {shape}.") from error
 
@@ -65,10 +65,10 @@ def _solve(
         for i in range(cost.shape[1]):
             match[b, i] = -1
             index[_ROW, n] = i
-            n += 1 if rows.shape[0] == 0 or rows[b, i] else 0
+            n += rows[min(b, len(rows) - 1), i] != 0
         for j in range(cost.shape[2]):
             index[_COLUMN, m] = j
-            m += 1 if columns.shape[0] == 0 or columns[b, j] else 0
+            m += columns[min(b, len(columns) - 1), j] != 0
         turned = n > m  # so that every row can have a column
         if turned:
             n, m = m, n

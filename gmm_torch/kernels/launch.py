@@ -22,7 +22,7 @@ class Kernel:
     """A function ``body(worker, start, stop, *arguments, *scratch)`` that does jobs ``start`` to ``stop``.
 
     The body may allocate nothing and call only built-ins and ``math``. Each scratch array has a leading axis
-    that the body indexes with ``worker``. Numba is imported at the first call, and its code is cached on disk.
+    that the body indexes with ``worker``. Numba is imported at the first call, and caches its code on disk.
     """
 
     def __init__(self, body: Callable[..., None], **cpu_options: Any) -> None:
@@ -77,10 +77,11 @@ class Kernel:
         from gmm_torch.kernels.cuda import launch
 
         each = sum(torch.Size(shape).numel() * dtype.itemsize for shape, dtype in scratch)
-        workers = max(1, min(jobs, _GPU_THREADS, _SCRATCH_BYTES // max(each, 1)))
+        blocks = -(-min(jobs, _GPU_THREADS, max(1, _SCRATCH_BYTES // each)) // _GPU_BLOCK)
+        threads = min(_GPU_BLOCK, max(2, _SCRATCH_BYTES // each))
         # The worker axis is last in memory, so that neighbouring threads touch neighbouring words.
-        own = [torch.empty((*s, workers), dtype=t, device=device).movedim(-1, 0) for s, t in scratch]
-        launch(kernel, -(-workers // _GPU_BLOCK), _GPU_BLOCK, workers, jobs, (*arguments, *own))
+        own = [torch.empty((*s, blocks * threads), dtype=t, device=device).movedim(-1, 0) for s, t in scratch]
+        launch(kernel, blocks, threads, jobs, (*arguments, *own))
 
 
 def require(holds: Tensor, message: str) -> None:
