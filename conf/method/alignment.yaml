@@ -1,0 +1,1 @@
+_target_: gmm_torch.alignment.Aligner

@@ -1,0 +1,20 @@
+"""Alignment in space and time (Li, chapter 5), of tracks and of pixels."""
+
+from gmm_torch.alignment.evaluation import recovery_metrics, refilm, transfer_errors
+from gmm_torch.alignment.manifold import AlignmentManifold
+from gmm_torch.alignment.particles import Search, particle_filter
+from gmm_torch.alignment.result import Alignment
+from gmm_torch.alignment.settings import Aligner
+from gmm_torch.alignment.tracks import align
+
+__all__ = [
+    "Aligner",
+    "Alignment",
+    "AlignmentManifold",
+    "Search",
+    "align",
+    "particle_filter",
+    "recovery_metrics",
+    "refilm",
+    "transfer_errors",
+]
