@@ -2,10 +2,11 @@
 
 from gmm_torch.energy.evaluation import retrieval_metrics
 from gmm_torch.energy.index import Index
+from gmm_torch.energy.matches import Matches
 from gmm_torch.energy.mechanics import Energies, energies, s_distances, signature_distances, velocities
 from gmm_torch.energy.method import Search
 from gmm_torch.energy.potentials import Damped, Gravity, Spring, State
-from gmm_torch.energy.searching import Matches, search
+from gmm_torch.energy.searching import search
 
 __all__ = [
     "Damped",

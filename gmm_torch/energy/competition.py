@@ -7,19 +7,22 @@ _NEIGHBOURS = 10
 _SPREAD = 0.97  # share of its activation that a clip passes on
 _WINNING = 0.4  # share of the leaders' activation that a winner holds
 _ONE_SIDED = 0.01  # weight of an edge that only one of its ends returns
-_REACH = 4.0  # in squared distance: twice as far as a clip's own neighbours
+_BORROWED = 0.7  # weight of the leaders' distances against the query's own
+_FADING = 4.0  # the strangeness at which the query's push has fallen to 1 / e
+_REACH = 1.25  # the greatest strangeness of a neighbour
+_COPY = 0.004  # differences smaller than this are not told apart, however dense the collection
 
 
 def compete(direct: Tensor, among: Tensor) -> tuple[Tensor, Tensor]:
     """Revised dissimilarities and winners, both (Q, M), of each query's M nearest clips.
 
-    The query and its L nearest clips form a graph whose edges join mutual neighbours. Activation enters at the
-    query and settles as x = (D - aW)^-1 e. It fills the query's own kind and thins where few edges lead on,
-    so a look-alike that has closer kin of its own loses. Nothing wins for a query that is far from even its
-    nearest clips, by their own standard.
+    The query and its L nearest clips form a graph whose edges W join mutual neighbours. Activation e enters
+    at the query's neighbours and settles as x = (D - aW)^-1 e. It fills the query's own kind and thins where
+    few edges lead on, so a look-alike that has closer kin of its own loses. Nothing wins for a query that
+    none of its nearest clips would count as a neighbour.
 
     Args:
-        direct: (Q, M) squared dissimilarities from the query, ascending.
+        direct: (Q, M) squared dissimilarities from the query, the first L ascending.
         among: (Q, L, M) those from the first L clips to all M. Clips beyond L follow their nearest of the L.
     """
     size = among.shape[1]
@@ -30,20 +33,16 @@ def compete(direct: Tensor, among: Tensor) -> tuple[Tensor, Tensor]:
     graph.diagonal(dim1=1, dim2=2).fill_(torch.inf)
     nearest = graph.topk(min(4 * _NEIGHBOURS, size), largest=False)
     ranks = torch.arange(nearest.indices.shape[-1], dtype=graph.dtype, device=graph.device)
-    edges = torch.zeros_like(graph).scatter(
-        2, nearest.indices, (-ranks / _NEIGHBOURS).exp().expand_as(nearest.values)
-    )
+    weights = (-ranks / _NEIGHBOURS).exp().expand_as(nearest.values)
+    edges = torch.zeros_like(graph).scatter(2, nearest.indices, weights)
+    # The query's distance to each clip, in units of that clip's distance to its own tenth neighbour.
+    strangeness = graph[:, 0] / nearest.values[..., leaders - 1].clamp(min=_COPY)
+    source = edges[:, 0] * (-strangeness.clamp(max=100) / _FADING).exp()
     edges = torch.lerp(edges.minimum(edges.mT), edges.maximum(edges.mT), _ONE_SIDED)
-    system = torch.diag_embed(edges.sum(2)) - _SPREAD * edges
-    source = torch.zeros_like(graph[..., 0])
-    source[:, 0] = 1
-    activation = torch.linalg.solve(system, source)[:, 1:]
-    level = (edges[:, 0, 1:] * activation).sum(1, keepdim=True) / edges[:, 0].sum(1, keepdim=True)
+    activation = torch.linalg.solve(torch.diag_embed(edges.sum(2)) - _SPREAD * edges, source)[:, 1:]
+    pull = edges[:, :1, 1:] / edges[:, :1].sum(2, keepdim=True)
+    level = (pull[:, 0] * activation).sum(1, keepdim=True)
     activation = torch.cat([activation, activation.gather(1, among[..., size:].argmin(1))], 1)
     support = (activation / (_WINNING * level)).clamp(max=1)
-    belongs = (near[:, :leaders] <= _REACH * nearest.values[:, 1 : leaders + 1, leaders - 1]).any(
-        1, keepdim=True
-    )
-    pull = edges[:, :1, 1:] / edges[:, :1].sum(2, keepdim=True)
-    through_leaders = (pull @ among)[:, 0]
-    return (direct * (direct + through_leaders) / 2).sqrt() * (2 - support), (support >= 1) & belongs
+    belongs = (strangeness[:, 1 : leaders + 1] <= _REACH).any(1, keepdim=True)
+    return direct.lerp((pull @ among)[:, 0], _BORROWED) * (2 - support), (support >= 1) & belongs

@@ -11,6 +11,9 @@ from gmm_torch.energy.method import Search
 from gmm_torch.energy.searching import search
 from gmm_torch.errors import InputError
 
+_QUERIES = 200
+_HITS = 500
+
 
 def retrieval_metrics(
     clips: Clips, method: Search | None = None, groups: Sequence[Hashable] | None = None
@@ -18,7 +21,8 @@ def retrieval_metrics(
     """Seek each labelled clip among the others; average over the queries of each class, then over classes.
 
     ``top1`` and ``top5`` are the shares of the first hits with the query's label, and ``precision``,
-    ``recall`` and ``f1`` judge the accepted ones. Unlabelled clips are left out.
+    ``recall`` and ``f1`` judge the accepted ones. Unlabelled clips are left out. At most 200 evenly
+    spaced clips of a class are sought, and each is answered with 500 hits.
 
     Args:
         groups: one value a clip, such as its game or person. A query's whole group is hidden from it.
@@ -37,7 +41,9 @@ def retrieval_metrics(
             "Scoring a search needs two clips with one label, in different groups if there are any."
         )
     clips, asked = clips[rows], relevant.nonzero()[:, 0]
-    found = search(clips[asked], Index(clips, method), top=len(clips), exclude=hidden[asked])
+    kinds = [asked[labels[asked] == label] for label in labels[asked].unique()]
+    asked = torch.cat([kind[:: -(-len(kind) // _QUERIES)] for kind in kinds]).sort().values
+    found = search(clips[asked], Index(clips, method), top=_HITS, exclude=hidden[asked])
     columns = {"query": asked[found.query], "clip": found.clip, "accepted": found.accepted}
     columns["hit"] = labels[columns["query"]] == labels[found.clip]
     table = pd.DataFrame({name: each.cpu() for name, each in columns.items()}).drop_duplicates(

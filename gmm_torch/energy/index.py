@@ -71,7 +71,7 @@ class Index:
 
     @classmethod
     def load(cls, path: str | Path, device: str | torch.device = "cpu", **settings: Any) -> Self:
-        """Open a saved index. ``settings`` replace the stored ones; descriptors are redone if they must be."""
+        """Open a saved index. ``settings`` replace the stored ones, which may mean describing again."""
         content = retrieve(path, "index", _FORMAT)
         if missing := [name for name in content["own"] if name not in settings]:
             raise InputError(f"{path} was made with a {missing[0]} of your own. Pass it as {missing[0]}=.")

@@ -67,7 +67,7 @@ class Energies:
         return self.hamiltonian.sum(1)
 
     def action(self, pieces: int | None = None) -> Tensor:
-        """(N, P) S, the integral of L over time (equation 1); or (N, P, pieces) over equal parts of a clip."""
+        """(N, P) S, the integral of L over time (equation 1); or (N, P, pieces) over equal parts."""
         parts = integrate(self.lagrangian, self.mask, pieces or 1) * self.step
         return parts if pieces else parts[..., 0]
 

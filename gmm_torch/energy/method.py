@@ -3,7 +3,6 @@
 from dataclasses import dataclass, fields
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
@@ -109,17 +108,14 @@ class Search(nn.Module):
 
 
 def describe(pathways: dict[str, Pathway], clips: Clips, spans: Tensor) -> Descriptors:
-    """Each pathway's descriptors of the spans of the clips."""
-    return join([{name: way.describe(part) for name, way in pathways.items()} for part in cut(clips, spans)])
-
-
-def join(parts: list[Descriptors]) -> Descriptors:
-    """One set of descriptors from several, padded to the most tracks."""
-    joined = {}
-    for name in parts[0]:
-        most = max(part[name].shape[1] for part in parts)
-        each = [part[name] for part in parts]
-        joined[name] = torch.cat(
-            [t if t.shape[1] == most else pad(t, (0, 0, 0, 0, 0, most - t.shape[1])) for t in each]
-        )
-    return joined
+    """Each pathway's descriptors of the spans, padded to the most tracks."""
+    described: Descriptors = {}
+    for rows, part in cut(clips, spans):
+        for name, way in pathways.items():
+            values = way.describe(part)
+            held = described[name] if name in described else values.new_zeros(len(spans), *values.shape[1:])
+            if (more := values.shape[1] - held.shape[1]) > 0:
+                held = pad(held, (0, 0, 0, 0, 0, more))
+            held[rows, : values.shape[1]] = values
+            described[name] = held
+    return described

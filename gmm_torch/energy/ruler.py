@@ -48,8 +48,9 @@ class Ruler:
     def fuse(self, parts: dict[str, Tensor]) -> Tensor:
         """One squared distance from the pathways'.
 
-        With the similarity s = 1 / (1 + d^2 / usual d^2), the printed product s_form s_motion is returned as
-        1 / product - 1. Otherwise motion biases form: d_form^2 + (weight d_form^2 + resolution)(1 - s_motion).
+        With the similarity s = 1 / (1 + d^2 / usual d^2), the printed product s_form s_motion is returned
+        as 1 / product - 1. Otherwise motion biases form, and the result is
+        d_form^2 + (weight d_form^2 + resolution)(1 - s_motion).
         """
         if self.fusion == "product":
             return torch.stack([1 + each / self.usual[name] for name, each in parts.items()]).prod(0) - 1
@@ -63,7 +64,7 @@ class Ruler:
         return self.fuse(self.parts(a, b))
 
     def oddness(self, to_sample: Tensor) -> Tensor:
-        """(N,) squared distances from the collection's centre, given those to the sample, as Huygens showed."""
+        """(N,) squared distances from the collection's centre, from those to the sample."""
         floor = 0.1 * self.variance + torch.finfo(to_sample.dtype).tiny
         return (to_sample.mean(1) - self.variance).maximum(floor)
 

@@ -35,10 +35,15 @@ def rung(duration: float) -> int:
     return round(_RUNGS * log2(max(duration, 1)))
 
 
+def duration_of(step: int) -> float:
+    """The duration that a step of the ladder stands for."""
+    return float(2 ** (step / _RUNGS))
+
+
 def windows(spans: Tensor, step: int) -> Tensor:
     """Overlapping windows inside the spans, from 0.63 to 1.6 times the duration that ``step`` stands for."""
     found = []
-    for duration in sorted({max(1, round(2 ** (k / _RUNGS))) for k in range(step - 2, step + 3)}):
+    for duration in sorted({max(1, round(duration_of(k))) for k in range(step - 2, step + 3)}):
         stride = max(1, duration // _STARTS)
         counts = (-((duration - durations(spans)) // stride) + 1) * (durations(spans) >= duration)
         rows = spans.repeat_interleave(counts, 0)
@@ -74,21 +79,24 @@ def merge(spans: Tensor, distances: Tensor, most: int) -> Tensor:
     return kept[:most]
 
 
-def cut(clips: Clips, spans: Tensor) -> Iterator[Clips]:
-    """The spans as clips of their own, in order, in batches of bounded size."""
+def cut(clips: Clips, spans: Tensor) -> Iterator[tuple[Tensor, Clips]]:
+    """The spans as clips of their own, with their rows, in batches of bounded size and like duration."""
     single = bool(spans[0, TRACK] >= 0)
     width = 2 + (0 if clips.features is None else clips.features.shape[-1])
-    each = (1 if single else clips.mask.shape[1]) * (int(durations(spans).max()) + 1) * width
-    for part in spans.split(max(1, _VALUES_AT_ONCE // each)):
-        clip, track, first, last = part.T[..., None, None]
-        instants = first + torch.arange(int(durations(part).max()) + 1, device=clips.device)
+    each = (1 if single else clips.mask.shape[1]) * width
+    lengths, order = (durations(spans) + 1).sort(descending=True, stable=True)
+    while len(order):
+        longest = int(lengths[0])
+        count = max(1, _VALUES_AT_ONCE // (each * longest))
+        rows, order, lengths = order[:count], order[count:], lengths[count:]
+        clip, track, first, last = spans[rows].T[..., None, None]
+        instants = first + torch.arange(longest, device=clips.device)
         inside, instants = instants <= last, instants.minimum(last)
         if not single:
             track = torch.arange(clips.mask.shape[1], device=clips.device)[:, None]
             present = clips.mask[clip, track, instants].any(-1)
-            track = present.argsort(dim=1, descending=True, stable=True)[
-                :, : int(present.sum(1).amax().clamp(min=1)), None
-            ]
+            most = int(present.sum(1).amax().clamp(min=1))
+            track = present.argsort(dim=1, descending=True, stable=True)[:, :most, None]
         at = clip, track, instants
         sizes, features = (None if values is None else values[at] for values in (clips.sizes, clips.features))
-        yield Clips(clips.positions[at], clips.mask[at] & inside, sizes, features)
+        yield rows, Clips(clips.positions[at], clips.mask[at] & inside, sizes, features)
