@@ -109,7 +109,7 @@ class DTIM(Model):
         view = torch.eye(2, device=channels.device) + noise * 2 / 3 * normal(1, 2, 2)
         shifts = noise * normal(tracks, 1, depth)
         seen = (channels.flatten(2).unflatten(2, (-1, 2)) @ view).view_as(channels)
-        blur = self.settings.trait_noise * (normal(1, traits.shape[-1]) + normal(*traits.shape[1:]) / 2)
+        blur = 2 * noise * (normal(1, traits.shape[-1]) + normal(*traits.shape[1:]) / 2)
         return signals._replace(
             positions=signals.positions @ view + shifts[..., :2], channels=seen + shifts, traits=traits + blur
         )

@@ -28,19 +28,18 @@ class DTIMSettings(Settings):
         restarts: starting kernels for eq. 3.4.
     """
 
-    steps: int = 400
+    steps: int = 250
     batch_size: int = 48
     learning_rate: float = 5e-3
     weight_decay: float = 0.5
     instants: int = 10
     interactions: tuple[str, ...] = ()
     roles: str = "slots"
-    members: int = 4
+    members: int = 6
     slots: int = 16
     kernels: int = 16
     dropout: float = 0.2
-    noise: float = 0.15
-    trait_noise: float = 1.0
+    noise: float = 0.5
     kernel: str = "learned"
     classifier: str = "density"
     components: int = 8
