@@ -4,12 +4,11 @@ import torch
 from torch import Tensor
 
 _NEIGHBOURS = 10
-_SPREAD = 0.97  # share of its activation that a clip passes on
+_SPREAD = 0.985  # share of its activation that a clip passes on
 _WINNING = 0.4  # share of the leaders' activation that a winner holds
 _ONE_SIDED = 0.01  # weight of an edge that only one of its ends returns
 _BORROWED = 0.7  # weight of the leaders' distances against the query's own
 _FADING = 4.0  # the strangeness at which the query's push has fallen to 1 / e
-_REACH = 1.25  # the greatest strangeness of a neighbour
 _COPY = 0.004  # differences smaller than this are not told apart, however dense the collection
 
 
@@ -44,5 +43,5 @@ def compete(direct: Tensor, among: Tensor) -> tuple[Tensor, Tensor]:
     level = (pull[:, 0] * activation).sum(1, keepdim=True)
     activation = torch.cat([activation, activation.gather(1, among[..., size:].argmin(1))], 1)
     support = (activation / (_WINNING * level)).clamp(max=1)
-    belongs = (strangeness[:, 1 : leaders + 1] <= _REACH).any(1, keepdim=True)
+    belongs = (strangeness[:, 1 : leaders + 1] <= 1).any(1, keepdim=True)
     return direct.lerp((pull @ among)[:, 0], _BORROWED) * (2 - support), (support >= 1) & belongs

@@ -44,7 +44,7 @@ class Motion:
 
     ``measure`` is "signature" for DTW on H, "pieces" for DTW on the piecewise action, or "action" for the
     S-distance. Potentials see positions about the clip's centre. Unless ``size`` matters, positions are in
-    units of the clip's radius and the curve is scaled to a mean of one, which leaves the rhythm.
+    units of the clip's radius and the curve is put on a logarithmic scale, which compares ratios of pace.
     """
 
     measure: str = "signature"
@@ -60,12 +60,16 @@ class Motion:
         found = energies(clips.replace(positions=positions), self.potential, self.mass, self.window)
         each = found.hamiltonian if self.measure == "signature" else found.lagrangian
         curve = integrate(masked_mean(each[..., None], clips.mask, 1).mT, clips.mask.any(1, True), 15)
-        if not self.size:
-            level = curve.abs().mean(-1, keepdim=True)
-            curve = curve / level.where(level > 0, 1)
-        elif self.measure == "signature":
+        if self.measure == "action":
+            return curve[..., None]
+        if self.measure == "signature":
             curve = curve * 15 / (clips.lengths[:, None, None] - 1).clamp(min=1)
-        return curve[..., None] if self.measure == "action" else compress(curve[..., None], 0.5)
+        speeds = compress(curve[..., None], 0.5)
+        if self.size:
+            return speeds
+        level = speeds.abs().mean(2, keepdim=True)
+        level = level.where(level > 0, 1)
+        return (1.5 * speeds / level).asinh() + level.log()
 
     def distances(self, a: Tensor, b: Tensor) -> Tensor:
         if self.measure == "action":

@@ -11,25 +11,33 @@ from gmm_torch.energy.method import describe
 from gmm_torch.energy.pathways import Pathway
 from gmm_torch.energy.ruler import Descriptors, Ruler
 from gmm_torch.energy.shapes import Path
-from gmm_torch.energy.spans import CLIP, FIRST, LAST, TRACK, duration_of, durations, merge, windows
+from gmm_torch.energy.spans import CLIP, FIRST, LAST, TRACK, cut, duration_of, durations, merge, windows
 
 _AT_ONCE = 8192
 _SAMPLE = 512
 _HANDICAP = 2.0  # a window is the best of many tries, so it must be this much nearer to displace its clip
-_LONG, _VERY_LONG = 3, 10  # in durations of the query
+_LONG, _VERY_LONG = 3, 6  # in durations of the query
 _IDLE = 0.15  # share of a track's mean pace below which a window shows only jitter
 
 
-def recordings(whole: Tensor, step: int, within: bool | None) -> Tensor:
+def recordings(clips: Clips, whole: Tensor, step: int, within: bool | None) -> Tensor:
     """Which spans to look inside, for queries on rung ``step``.
 
-    Left open, it is the long ones if they make up most of the collection's time. Where most clips are about
-    as long as the query, a long one is more likely the same event with a wait in it, unless it is very long.
+    Left open, it is the long ones if they make up most of the collection's time. Among short clips a long one
+    is more likely a single event with a wait in it, so it must also keep moving for long.
     """
     ratios = durations(whole) / duration_of(step)
     if within is not None:
         return (ratios > 1) & within
-    return ratios > (_LONG if 2 * ratios[ratios > _LONG].sum() > ratios.sum() else _VERY_LONG)
+    if 2 * ratios[ratios > _LONG].sum() > ratios.sum():
+        return ratios > _LONG
+    long, lag = ratios > _VERY_LONG, max(1, round(duration_of(step) / 4))
+    doubtful = long.nonzero()[:, 0]
+    for rows, part in cut(clips, whole[doubtful]) if len(doubtful) else ():
+        seen = part.mask[..., lag:] & part.mask[..., :-lag]
+        pace = ((part.positions[:, :, lag:] - part.positions[:, :, :-lag]).norm(dim=-1) * seen).sum(1)
+        long[doubtful[rows]] = pace.sum(1).square() >= _VERY_LONG * duration_of(step) * pace.square().sum(1)
+    return long
 
 
 class Windows:

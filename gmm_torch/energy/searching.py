@@ -66,7 +66,7 @@ def _search_kind(
     asked = describe(pathways, queries, query_spans)
     whole, held = index.described(single, pathways)
     rungs = [rung(duration) for duration in durations(query_spans).tolist()]
-    long = {step: recordings(whole, step, settings.within) for step in set(rungs)}
+    long = {step: recordings(clips, whole, step, settings.within) for step in set(rungs)}
     rungs = [step if long[step].any() else -1 for step in rungs]
     for step in sorted(set(rungs)):
         inside = None if step < 0 else Windows(clips, whole, long[step], step, pathways)

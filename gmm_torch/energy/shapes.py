@@ -15,6 +15,7 @@ from gmm_torch.kernels import dtw
 from gmm_torch.kernels.matching import set_distances
 
 _LOCK_STEP = 0.1  # DTW lengthens a straight leg for free; this share of the plain distance charges for it
+_BEND = 2.0  # weight of curvature, without which DTW cannot tell a round turn from a sharp one
 _POWER = 0.6
 _STEPS = 10
 _PLACE = 0.22  # weight of a track's place in the formation against its step
@@ -22,7 +23,7 @@ _PLACE = 0.22  # weight of a track's place in the formation against its step
 
 @dataclass(frozen=True)
 class Path:
-    """The direction of travel at 25 even steps along a track's length, compared by DTW.
+    """Direction and curvature at 25 even steps along a track's length, compared by DTW.
 
     Speed and stops play no part. The flags say whether heading, size and mirroring (y to -y) matter.
     """
@@ -33,7 +34,7 @@ class Path:
     resolution = 0.03**2  # directions within 0.03 radians count as alike, and motion decides between them
 
     def describe(self, clips: Clips) -> Tensor:
-        """(N, 1, 25, 3) unit tangents and, if size matters, the logarithm of the length."""
+        """(N, 1, 25, 4) unit tangents, curvature and, if size matters, the logarithm of the length."""
         instants = torch.arange(clips.mask.shape[-1], device=clips.device).expand(len(clips), -1)
         points = interpolate(clips.positions, clips.mask, instants, bridge=True)[0][:, 0]
         points = points - points[:, :1]
@@ -44,23 +45,29 @@ class Path:
             points = _by_length(torch.cat([points[:, :1], inner, points[:, -1:]], 1), count)
         steps = points.diff(dim=1)
         tangents = compress(steps, 0)
+        angles = _angle(tangents)
+        angles = angles[:, :1] + pad(((angles.diff() + pi).remainder(2 * pi) - pi).cumsum(1), (1, 0))
+        held = pad(angles, (2, 2), "replicate")
+        bends = (held[:, 4:] - held[:, :-4]) / 4
         if not self.heading:
-            angles = _angle(tangents)
-            turns = (angles.diff() + pi).remainder(2 * pi) - pi
-            tangents = _turn(tangents, -(angles[:, :1] + pad(turns.cumsum(1), (1, 0)).mean(1, keepdim=True)))
+            # Face the middle of the turning, which does not change when a straight leg is cut short.
+            weights = bends.abs() + 0.01
+            tangents = _turn(
+                tangents, -(angles * weights).sum(1, keepdim=True) / weights.sum(1, keepdim=True)
+            )
         length = steps.norm(dim=-1).sum(1).clamp(min=torch.finfo(clips.dtype).tiny)
         size = (length.log() * self.size)[:, None, None].expand(-1, 25, 1)
-        return torch.cat([tangents, size], -1)[:, None]
+        return torch.cat([tangents, _BEND * bends[..., None], size], -1)[:, None]
 
     def distances(self, a: Tensor, b: Tensor) -> Tensor:
         def one_way(a: Tensor) -> Tensor:
             plain = torch.cdist(a.flatten(1), b.flatten(1), compute_mode="donot_use_mm_for_euclid_dist")
-            kept = slice(3 if self.size else 2)
+            kept = slice(4 if self.size else 3)
             return (dtw(a[:, 0, :, kept], b[:, 0, :, kept]).square() + _LOCK_STEP * plain.square()) / a.shape[
                 2
             ]
 
-        return one_way(a) if self.mirroring else one_way(a).minimum(one_way(a * a.new_tensor([1, -1, 1])))
+        return one_way(a) if self.mirroring else one_way(a).minimum(one_way(a * a.new_tensor([1, -1, -1, 1])))
 
 
 @dataclass(frozen=True)
