@@ -2,9 +2,10 @@
 
     python experiments/reading_speed.py FOLDER [MILLIONS_OF_ROWS ...]
 
-Each reading runs in a fresh process. Times are CPU seconds without imports; memory is the peak above them.
+Each reading runs in a fresh process. Times leave out imports; memory is the peak above them.
 """
 
+import logging
 import multiprocessing
 import resource
 import sys
@@ -52,12 +53,18 @@ def write_week(path: Path, millions: float) -> None:
     table.to_csv(path.with_name("plays.csv"), index=False)
 
 
-def measure(reader: str, path: Path) -> tuple[float, float]:
+def measure(reader: str, path: Path) -> tuple[float, float, float]:
     from gmm_torch.data import read
 
-    start, held = time.process_time(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    logging.disable()
+    wall, cpu, held = (
+        time.perf_counter(),
+        time.process_time(),
+        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss,
+    )
     (read if reader == "gmm_torch" else pd.read_csv)(path)
-    return time.process_time() - start, (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - held) / 2**10
+    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+    return wall, cpu, (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - held) / 2**10
 
 
 def main(folder: str, *sizes: str) -> None:
@@ -67,8 +74,10 @@ def main(folder: str, *sizes: str) -> None:
             write_week(path, millions)
         for reader in ("pandas", "gmm_torch"):
             with multiprocessing.get_context("spawn").Pool(1) as pool:
-                seconds, megabytes = pool.apply(measure, (reader, path))
-            print(f"{millions:4g} million rows  {reader:10}{seconds:6.1f} s {megabytes:7.0f} MB", flush=True)
+                wall, cpu, megabytes = pool.apply(measure, (reader, path))
+            print(
+                f"{millions:4g} million rows  {reader:10}{wall:6.2f} s {cpu:6.2f} CPU s {megabytes:7.0f} MB"
+            )
 
 
 if __name__ == "__main__":

@@ -25,8 +25,8 @@ def run(cfg: DictConfig, out: Path) -> None:
 def describe(clips: Clips) -> dict[str, str]:
     """Counts and ranges by which to check that the clips are what their owner thinks."""
     present, seen = clips.present, clips.positions[clips.mask]
-    begun, unfinished = clips.mask.cummax(-1).values, clips.mask.flip(-1).cummax(-1).values.flip(-1)
-    gaps = int((begun & unfinished).sum()) - len(seen)
+    tracks = clips.mask[present].byte()
+    gaps = int((tracks.shape[1] - tracks.argmax(1) - tracks.flip(1).argmax(1)).sum()) - len(seen)
     facts = {
         "clips": f"{len(clips):,}: {_some(clips.names)}",
         "tracks": f"{int(present.sum()):,}, {_range(present.sum(1))} a clip",

@@ -19,7 +19,8 @@ OWN = "\x1f"  # begins the names of our own columns; it is stripped from those o
 FILE = f"{OWN}file"
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "None", "NULL", "null", "<NA>")
 # What a spreadsheet would run. A leading apostrophe makes it text; one more protects a real apostrophe.
-FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+NUMBER = re.compile(r"[+-]?\d*[.,]?\d+([eE][+-]?\d+)?")
 _FLOAT = re.compile(r"[+-]?\d+([.,]\d+|([.,]\d+)?[eE][+-]\d\d)")
 _THOUSANDS = r"[+-]?[1-9]\d{{0,2}}(?:{0}\d{{3}})+(?:{1}\d+)?"
 _FLAGS = {"true": 1, "t": 1, "yes": 1, "y": 1, "1": 1, "false": 0, "f": 0, "no": 0, "n": 0, "0": 0}
@@ -41,9 +42,27 @@ def refuse(table: pd.DataFrame, bad: np.ndarray, column: str, problem: str) -> N
 
 
 def clean(value: Any) -> str:
-    """A cell's text without surrounding space or a spreadsheet guard, and with composed accents."""
-    cell = unicodedata.normalize("NFC", str(value)).replace("\N{NO-BREAK SPACE}", " ").strip()
-    return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
+    """A cell's text without surrounding space, and with composed accents."""
+    return unicodedata.normalize("NFC", str(value)).replace("\N{NO-BREAK SPACE}", " ").strip()
+
+
+def guard(cell: Any) -> Any:
+    """A cell that a spreadsheet shows as it is, where it would have run it as a formula."""
+    risky = isinstance(cell, str) and _FORMULA.match(cell) and not NUMBER.fullmatch(cell)
+    return f"'{cell}" if risky else cell
+
+
+def unguard(cell: str) -> str:
+    """The text that :func:`guard` was given."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def blank(column: pd.Series) -> np.ndarray:
+    """Which cells are missing or hold only space."""
+    if pd.api.types.is_numeric_dtype(column):
+        return column.isna().to_numpy()
+    codes, values = pd.factorize(column)
+    return np.array([*(not str(value).strip() for value in values), True])[codes]
 
 
 def categories(codes: np.ndarray, names: Sequence[str | None]) -> pd.Categorical:
@@ -66,7 +85,8 @@ def text(table: pd.DataFrame, column: str, missing: Sequence[str] = ("",)) -> pd
         rounded = [name in lost for name in names]
         cure = "an id that has lost digits. Export it again as text."
         refuse(table, np.append(rounded, False)[codes], column, cure)
-    if all(number == int(number) for number in floats.values()):
+    grouped = any(name[-4:] in (",000", ".000") for name in floats) and any(map(str.isdigit, names))
+    if not grouped and all(number == int(number) for number in floats.values()):
         names = [str(int(floats[name])) if name in floats else name for name in names]
     return categories(codes, [None if name in missing else name for name in names])
 
@@ -96,10 +116,8 @@ def numbers(table: pd.DataFrame, column: str, decimal: str | None = None) -> np.
         codes, distinct = pd.factorize(table[column])
         cells = pd.Series([*map(str, distinct), ""]).str.strip().str.replace("\N{MINUS SIGN}", "-")
         cells = cells.str.replace("[\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]", "", regex=True)
-        decimal = decimal or _decimal_mark(table, column, cells, codes)
-        group = "." if decimal == "," else ","
-        grouped = cells.str.fullmatch(_THOUSANDS.format(re.escape(group), re.escape(decimal)))
-        plain = cells.mask(grouped, cells.str.replace(group, "")).str.replace(decimal, ".")
+        decimal = _decimal_mark(table, column, cells, codes, decimal or table.attrs.get("decimal"))
+        plain = cells.str.replace("." if decimal == "," else ",", "").str.replace(decimal, ".")
         parsed = pd.to_numeric(plain, errors="coerce").to_numpy(np.float64, na_value=np.nan)
         unreadable = np.isnan(parsed) & ~cells.isin(MISSING).to_numpy()
         refuse(table, unreadable[codes], column, "which is not a number. Correct the cell or delete the row.")
@@ -108,15 +126,33 @@ def numbers(table: pd.DataFrame, column: str, decimal: str | None = None) -> np.
     return values
 
 
-def _decimal_mark(table: pd.DataFrame, column: str, cells: pd.Series, codes: np.ndarray) -> str:
+def _decimal_mark(
+    table: pd.DataFrame, column: str, cells: pd.Series, codes: np.ndarray, stated: str | None
+) -> str:
+    """The mark that a column's cells show or, if they could be read either way, the ``stated`` one."""
     commas, points = (cells.str.contains(mark, regex=False).to_numpy(bool) for mark in ",.")
-    thousands = cells[commas].str.fullmatch(_THOUSANDS.format(",", r"\.")).all()
-    if (thousands and points.any()) or not commas.any():
-        return "."
-    doubt = "where the comma may mark decimals or thousands" if thousands else "but other cells have a point"
-    cure = "Correct it, or name the decimal mark: data.decimal=, or data.decimal=."
-    refuse(table, commas[codes] & (thousands or (points & ~commas).any()), column, f"{doubt}. {cure}")
-    return ","
+    commas_group = cells[commas].str.fullmatch(_THOUSANDS.format(",", r"\.")).all()
+    points_group = cells[points].str.fullmatch(_THOUSANDS.format(r"\.", ",")).all()
+    if points_group and (stated == "," or not (commas_group or (points & ~commas).any())):
+        return ","
+    if not commas_group or not (points.any() or stated):
+        doubt = (
+            "where the comma may mark decimals or thousands" if commas_group else "but others have a point"
+        )
+        cure = "Correct it, or name the decimal mark: data.decimal=, or data.decimal=."
+        refuse(table, commas[codes], column, f"{doubt}. {cure}")
+    return "."
+
+
+def shows_commas(rows: Sequence[Sequence[str]]) -> bool:
+    """Whether most of these rows have a number that needs a decimal comma, and none needs a point."""
+
+    def needing(mark: str, group: str) -> int:
+        number = re.compile(rf"[+-]?\d[\d{group}]*[{mark}]\d+")
+        grouped = re.compile(_THOUSANDS.format(f"[{mark}]", f"[{group}]"))
+        return sum(any(number.fullmatch(c) and not grouped.fullmatch(c) for c in row) for row in rows)
+
+    return needing(",", ".") > len(rows) / 2 and not needing(".", ",")
 
 
 def times(table: pd.DataFrame, column: str, decimal: str | None = None) -> np.ndarray:
@@ -127,7 +163,7 @@ def times(table: pd.DataFrame, column: str, decimal: str | None = None) -> np.nd
             return numbers(table, column, decimal)
         cells = text(table, column, MISSING)
         distinct = pd.Series([*cells.categories, None], dtype=object).str.replace(",", ".")
-        if distinct.str.match(r"\d{4}-", na=False).any():
+        if distinct.str.match(r"\d{4}[-/]", na=False).any():
             parsed = pd.to_datetime(distinct, format="ISO8601", utc=True, errors="coerce")
         else:
             parsed = pd.to_timedelta(

@@ -46,14 +46,14 @@ def choose(names: list[str], options: Options) -> dict[str, list[str]]:
     return chosen
 
 
-def plan(names: list[str], options: Options) -> dict[str, Any]:
-    """The dtype in which to parse each column of a text file."""
+def plan(names: list[str], options: Options) -> dict[str, type]:
+    """Which columns of a text file are text and which are numbers."""
     if is_headerless(names):
-        return dict.fromkeys(names)
-    dtypes: dict[str, Any] = {name: None if FEATURE.fullmatch(key(name)) else object for name in names}
+        return dict.fromkeys(names, float)
+    kinds: dict[str, type] = {name: float if FEATURE.fullmatch(key(name)) else str for name in names}
     for ours, theirs in choose(names, options).items():
-        dtypes |= {name: None if ours in _NUMBERS else "category" for name in theirs if name in names}
-    return dtypes
+        kinds |= {name: float if ours in _NUMBERS else str for name in theirs if name in names}
+    return kinds
 
 
 def tidy(table: pd.DataFrame, chosen: dict[str, list[str]], clip: str, options: Options) -> pd.DataFrame:
@@ -94,7 +94,7 @@ def tidy(table: pd.DataFrame, chosen: dict[str, list[str]], clip: str, options: 
     for ours, theirs in (needed | {ours: [theirs] for theirs, ours in features.items()}).items():
         cure = "but the row has a position. Fill the cell or delete the row."
         cells.refuse(table, pd.isna(rows[ours]) & ~unseen, theirs[-1], cure)
-    return options.drop(pd.DataFrame(rows, index=table.index, copy=False), unseen, "without a position")
+    return options.drop(pd.DataFrame(rows, index=table.index, copy=False), {"without a position": unseen})
 
 
 def _require(table: pd.DataFrame, chosen: dict[str, list[str]]) -> None:

@@ -40,6 +40,11 @@ def key(name: object) -> str:
     return re.sub(r"(?<=.)[(\[].*[)\]]|[\W_]", "", str(name)).lower()
 
 
+def distinct(names: list[str]) -> list[str]:
+    """Repeated names told apart by their position, in brackets so that they still clash when asked for."""
+    return [name if name and names.count(name) == 1 else f"{name}({n + 1})" for n, name in enumerate(names)]
+
+
 def find(columns: Iterable[str], name: str) -> str | None:
     """The column that is called ``name`` however it is spelled, if there is one."""
     found = [column for column in columns if key(column) == key(name)]

@@ -70,10 +70,13 @@ class Options:
         """Record something that was left out or is in doubt. Counts add up over files."""
         self._counts[what] += int(number)
 
-    def drop(self, rows: pd.DataFrame, unwanted: np.ndarray, what: str) -> pd.DataFrame:
-        """``rows`` without those that ``unwanted`` marks, which are counted. No row is lost any other way."""
-        self.count(f"Left out, rows {what}", unwanted.sum())
-        return rows[~unwanted] if unwanted.any() else rows
+    def drop(self, rows: pd.DataFrame, reasons: Mapping[str, np.ndarray]) -> pd.DataFrame:
+        """``rows`` without those that a reason marks, each counted once. No row is lost any other way."""
+        kept = np.ones(len(rows), bool)
+        for reason, unwanted in reasons.items():
+            self.count(f"Left out, rows {reason}", np.count_nonzero(unwanted & kept))
+            kept &= ~unwanted
+        return rows if kept.all() else rows[kept]
 
     def account(self) -> list[str]:
         """The counts so far, a line each."""

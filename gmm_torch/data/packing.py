@@ -58,7 +58,7 @@ def without_repeats(rows: pd.DataFrame, options: Options) -> pd.DataFrame:
             f"{cells.place(rows, earlier[differs.argmax()])}. Delete one row or, if other columns tell them "
             "apart, name those too, as in data.columns.track=[team,number] or data.columns.clip=[game,play]."
         )
-    return options.drop(rows, repeats, "that repeat another")
+    return options.drop(rows, {"that repeat another": repeats})
 
 
 def pack(rows: pd.DataFrame, clip: np.ndarray, names: np.ndarray, options: Options) -> Clips:

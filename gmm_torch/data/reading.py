@@ -42,9 +42,9 @@ def read(tracks: Any, labels: Table | None = None, views: Table | None = None, *
     rows = _rows(tracks, plays, settings)
     clip, names = packing.ranked(rows["clip"])
     clips = packing.pack(rows, clip, names, settings)
-    facts = records.from_tracks(rows, clip, len(names), settings)
+    clips = clips.replace(attributes=records.from_tracks(rows, clip, len(names), settings))
     is_joined = plays is not None and nfl.SNAPPED in rows
-    clips = records.labelled(clips, facts, None if is_joined else labels, settings)
+    clips = records.labelled(clips, None if is_joined else labels, settings)
     if views is not None:
         clips = records.filmed(clips, views, settings)
     settings.report()
@@ -71,7 +71,9 @@ def _rows(tracks: Any, plays: Table | None, options: Options) -> pd.DataFrame:
         flags = packing.per_track(
             rows["participant"].fillna(-1).to_numpy(int), member, "participant", options
         )
-        rows = options.drop(rows.assign(participant=1), flags[member] != 1, "of tracks that do not take part")
+        rows = options.drop(
+            rows.assign(participant=1), {"of tracks that do not take part": flags[member] != 1}
+        )
     if options.step is not None and len(rows):
         before = len(rows)
         rows = timing.regular(rows, [c for each in packing.series(rows).values() for c in each], options.step)
@@ -101,9 +103,9 @@ def _parts(source: Table, plays: Table | None, options: Options) -> Iterator[pd.
         return
     known = [name for names in columns.given(options).values() for name in names]
 
-    def plan(names: list[str]) -> dict[str, Any]:
-        dtypes = (nfl.plan if nfl.recognises(names, options) else columns.plan)(names, options)
-        return dict.fromkeys(dtypes, object) if options.decimal == "," else dtypes  # or 1.234 would be parsed
+    def plan(names: list[str]) -> dict[str, type]:
+        kinds = (nfl.plan if nfl.recognises(names, options) else columns.plan)(names, options)
+        return dict.fromkeys(kinds, str) if options.decimal == "," else kinds  # or 1.234 would be parsed
 
     with _unpacked(Path(source).expanduser()) as root:
         if not root.is_dir():
@@ -141,7 +143,7 @@ def _clip_name(path: Path) -> str:
 @contextmanager
 def _unpacked(path: Path) -> Iterator[Path]:
     """A scratch folder with the contents of an archive; any other path as it is."""
-    if not (path.is_file() and _ARCHIVE.search(path.name)):
+    if not (path.is_file() and _ARCHIVE.search(path.name)) or tables.ENDING.search(path.name):
         yield path
         return
     with tempfile.TemporaryDirectory() as folder:

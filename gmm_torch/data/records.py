@@ -49,13 +49,15 @@ def from_tracks(rows: pd.DataFrame, clip: np.ndarray, count: int, options: Optio
         if (name in OURS and name not in ("label", "mirrored")) or FEATURE.fullmatch(key(name)):
             continue
         is_label, column = key(name) == key(options.label or ""), rows[name].array
-        if not isinstance(column, pd.Categorical):
-            # Lists and measurements are told apart from facts about clips before any cell is cleaned.
-            if not pd.api.types.is_scalar(column[0]) or (not is_label and rows[name].nunique() > 3 * count):
-                unused.append(name)
-                continue
-            column = cells.text(rows, name)
-        changes = np.flatnonzero(opens | (np.diff(column.codes, prepend=column.codes[:1]) != 0))
+        # Lists and measurements are told apart from facts about clips before any cell is cleaned.
+        is_text = isinstance(column, pd.Categorical) and len(column.categories) <= 3 * count
+        if not (
+            is_text or is_label or (pd.api.types.is_scalar(column[0]) and rows[name].nunique() <= 3 * count)
+        ):
+            unused.append(name)
+            continue
+        column = cells.text(rows, name)
+        changes = np.flatnonzero(opens | (column.codes != np.roll(column.codes, 1)))
         record, clash = _record(column[changes], clip[changes], count)
         if not clash.any():
             records[_spelling(name)] = record
@@ -79,7 +81,7 @@ def _record(column: pd.Categorical, clip: np.ndarray, count: int) -> tuple[Recor
 
 
 def _keyed(source: Table, clips: Clips, options: Options) -> tuple[pd.DataFrame, np.ndarray]:
-    """A table that has a row a clip, and the clip of each row."""
+    """A table that has a row a clip, and the clip of each row. A recording's row serves all its cuts."""
     table = load(source, known=[options.label or ""])
     names = header(table)
     mapped = choose(names, options).get("clip", [])
@@ -89,12 +91,17 @@ def _keyed(source: Table, clips: Clips, options: Options) -> tuple[pd.DataFrame,
         raise InputError(f"{file} needs a column named clip. Its header has: {', '.join(names)}.")
     named = cells.join([cells.text(table, name) for name in columns])
     table = table.drop(columns=columns[-1]).assign(clip=named)
-    return table, match(table, "clip", clips.names)
+    if "recording" not in clips.attributes or named.isin(clips.names).any():
+        return table, match(table, "clip", clips.names)
+    owner, recordings = pd.factorize(np.array(clips.attributes["recording"], str))
+    listed = pd.DataFrame({"owner": match(table, "clip", recordings.tolist()), "row": range(len(table))})
+    pairs = listed.merge(pd.DataFrame({"owner": owner, "clip": range(len(clips))}))
+    return table.iloc[pairs["row"]], pairs["clip"].to_numpy()
 
 
-def labelled(clips: Clips, records: dict[str, Record], source: Table | None, options: Options) -> Clips:
-    """The clips with labels and attributes, from the table ``source`` and the tracks' own ``records``."""
-    where = "The tracks have"
+def labelled(clips: Clips, source: Table | None, options: Options) -> Clips:
+    """The clips with labels and further attributes, from the table ``source`` or their own attributes."""
+    where, records = "The tracks have", dict(clips.attributes)
     if source is not None:
         table, clip = _keyed(source, clips, options)
         where = f"{table[cells.FILE].cat.categories[0]} has"
@@ -118,6 +125,8 @@ def labelled(clips: Clips, records: dict[str, Record], source: Table | None, opt
     # In R's files NA stands for "no mirror image", unless it is a class.
     mirrored = tuple(None if name in cells.MISSING and name not in labels else name for name in mirrored)
     classes = set(labels) - {None}
+    if unlabelled := labels.count(None):
+        options.say(f"Clips without a label: {unlabelled:,} of {len(labels):,}.")
     alike = len(classes) - len({key(name) for name in classes})
     options.count("Labels that differ from another only in case or punctuation, and are kept apart", alike)
     return clips.replace(labels=labels, mirrored=mirrored if labels else (), attributes=records)

@@ -19,10 +19,10 @@ WINDOW = 41  # the snap and four seconds
 SNAPPED = f"{cells.OWN}snapped"  # a column that marks rows as cut and joined to their plays already
 _STARTS = (  # in order of trust
     ("ball_snap", "snap_direct", "kickoff", "onside_kick", "free_kick"),
-    ("autoevent_ballsnap", "autoevent_kickoff"),
+    ("snap", "autoevent_ballsnap", "autoevent_kickoff"),
 )
 _NUMBERS = {"frame", "frameid", "x", "y"}
-_TEXT = {"gameid", "playid", "nflid", "event", "playdirection", "team", "club"}
+_TEXT = {"gameid", "playid", "nflid", "event", "frametype", "playdirection", "team", "club"}
 _HIGHLIGHTS = {"possessionflag", "playtype", "playdescription", "time", "season", "week", "displayname"}
 _MIRRORED = {"run_left": "run_right", "run_right": "run_left"}
 
@@ -38,10 +38,10 @@ def lists_plays(source: Table) -> bool:
     return {"gameid", "playid"} <= keys and "clip" not in keys
 
 
-def plan(names: list[str], options: Options) -> dict[str, Any]:
-    """The few columns that are worth parsing, with their dtypes."""
+def plan(names: list[str], options: Options) -> dict[str, type]:
+    """The few columns that are worth parsing, with their kinds."""
     text = _TEXT | {key(options.label)} | (_HIGHLIGHTS if find(names, "possessionFlag") else set())
-    return {name: "category" if key(name) in text else None for name in names if key(name) in text | _NUMBERS}
+    return {name: str if key(name) in text else float for name in names if key(name) in text | _NUMBERS}
 
 
 def rows(table: pd.DataFrame, folder: Path | None, plays: Table | None, options: Options) -> pd.DataFrame:
@@ -65,7 +65,7 @@ def rows(table: pd.DataFrame, folder: Path | None, plays: Table | None, options:
         clip=cells.join([game, _text(table, "playId")]),
         track=player,
         game=game,
-        event=_text(table, "event"),
+        event=_events(table),
         direction=_text(table, "playDirection"),
         team=team,
     )
@@ -78,8 +78,6 @@ def rows(table: pd.DataFrame, folder: Path | None, plays: Table | None, options:
     if is_highlight:
         tidy = tidy.assign(**_highlight(table, tidy))
     tidy = columns.tidy(tidy, {ours: [ours] for ours in columns.OURS if ours in tidy}, "", options)
-    if not options.ball:
-        tidy = options.drop(tidy, (tidy["track"] == "ball").to_numpy(), "of the ball")
     tidy = _window(tidy, options)
     if not is_highlight or plays is not None:
         tidy = _with_plays(tidy, folder, plays, options)
@@ -92,9 +90,19 @@ def _text(table: pd.DataFrame, name: str) -> pd.Categorical:
     return cells.text(table, column, MISSING) if column else cells.categories(np.full(len(table), -1), [])
 
 
+def _events(table: pd.DataFrame) -> pd.Categorical:
+    """The events, with "snap" where only the frameType of 2025 marks it."""
+    event = _text(table, "event")
+    if not find(tables.header(table), "frameType"):
+        return event
+    snap = cells.convert(_text(table, "frameType"), lambda name: name.lower() == "snap", False) & event.isna()
+    return cells.categories(np.where(snap, len(event.categories), event.codes), [*event.categories, "snap"])
+
+
 def _per_play(rows: pd.DataFrame, values: np.ndarray, statistic: str) -> np.ndarray:
     """For each row, a statistic over its play of the values that are not NaN."""
-    return pd.Series(values).groupby(rows["clip"].array, observed=False).transform(statistic).to_numpy()
+    plays = rows["clip"].array
+    return pd.Series(values, copy=False).groupby(plays, observed=False).agg(statistic).to_numpy()[plays.codes]
 
 
 def _highlight(table: pd.DataFrame, tidy: pd.DataFrame) -> dict[str, Any]:
@@ -138,10 +146,13 @@ def _window(rows: pd.DataFrame, options: Options) -> pd.DataFrame:
     what, lacking = options.event or "snap", np.isnan(start)
     cure = "(data.event=first starts at the first frame)"
     options.count(f"Left out, plays without a {what} {cure}", rows["clip"][lacking].nunique())
-    rows = options.drop(rows.assign(**{SNAPPED: True}), lacking, f"of plays without a {what}")
-    elapsed, length = (frame - start)[~lacking] - options.offset, options.window or WINDOW
-    outside = (elapsed < 0) | (elapsed >= length)
-    return options.drop(rows.drop(columns="event"), outside, f"outside the {length} frames from the {what}")
+    elapsed, length = frame - start - options.offset, options.window or WINDOW
+    reasons = {
+        "of the ball": (rows["track"] == "ball").to_numpy() & (not options.ball),
+        f"of plays without a {what}": lacking,
+        f"outside the {length} frames from the {what}": (elapsed < 0) | (elapsed >= length),
+    }
+    return options.drop(rows.drop(columns="event"), reasons).assign(**{SNAPPED: True})
 
 
 def _beside(folder: Path | None, stem: str) -> Path | None:
@@ -178,7 +189,10 @@ def _with_plays(
         options.say(f"{Path(file).name} is joined by {' and '.join(ids)}.")
         options.count(f"Plays that {Path(file).name} does not list", rows["clip"][found < 0].nunique())
         further = [name for name in tables.header(table) if name not in rows and key(name) != "playid"]
-        rows = rows.assign(**{n: cells.text(table, n, MISSING).take(found, allow_fill=True) for n in further})
+        runs = np.flatnonzero(np.diff(found, prepend=-2))
+        at, lengths = found[runs], np.diff(runs, append=len(found))
+        facts = {n: cells.text(table, n, MISSING).take(at, allow_fill=True).repeat(lengths) for n in further}
+        rows = pd.concat([rows, pd.DataFrame(facts, rows.index, copy=False)], axis=1)
     return rows
 
 
@@ -195,7 +209,7 @@ def _with_offence(rows: pd.DataFrame, options: Options) -> pd.DataFrame:
         )
         team = np.where(team == 0, home, np.where(team == 1, away, team))
         flags = (team == owner) & (owner >= 0)
-    known = _per_play(rows, flags == 1, "max")
+    known = _per_play(rows, flags == 1, "any")
     cure = "(it needs plays.csv, and before 2023 games.csv, beside the tracks)"
     options.count(f"Plays whose offence is not known {cure}", rows["clip"][~known].nunique())
     rows = rows.drop(columns=["team", "offence"], errors="ignore")

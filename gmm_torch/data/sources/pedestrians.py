@@ -40,6 +40,6 @@ def named(table: pd.DataFrame, options: Options) -> pd.DataFrame:
     if (column := find(names, "conf")) and (find(names, "left") or find(names, "bb_left")):
         flag = cells.numbers(table, column, options.decimal)
         if np.array_equal(np.unique(flag), [0, 1]):  # in a tracker's output it is a score, not a flag
-            table = options.drop(table, flag == 0, "that the ground truth flags to ignore")
+            table = options.drop(table, {"that the ground truth flags to ignore": flag == 0})
         table = table.drop(columns=column)
     return table

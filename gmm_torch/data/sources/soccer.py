@@ -1,6 +1,7 @@
 """Soccer, in metres: any provider that kloppy reads, and the Last Row table."""
 
 from importlib import import_module
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ PROVIDERS = {
     "statsperform": ("statsperform", "load_tracking", "MA1,MA25"),
     "tracab": ("tracab", "load", "META,RAW"),
 }
+_WHOLE = {"only_alive": False}  # some loaders would silently skip the frames in which the ball is dead
 
 
 def is_dataset(tracks: Any) -> bool:
@@ -61,7 +63,7 @@ def rows(tracks: Any, options: Options) -> pd.DataFrame:
         options.window = WINDOW_SECONDS * rate
     options.say(f"Soccer through kloppy, in metres at {rate} Hz.")
     if not options.ball:
-        table = options.drop(table, (table["track"] == "ball").to_numpy(), "of the ball")
+        table = options.drop(table, {"of the ball": (table["track"] == "ball").to_numpy()})
     table = load(table, name=options.provider or "kloppy")
     return columns.tidy(table, columns.choose(header(table), options), "", options)
 
@@ -85,7 +87,9 @@ def _open(tracks: Any, options: Options) -> Any:
     except ImportError as error:
         raise InputError("Soccer files need kloppy: pip install 'gmm-torch[soccer]'.") from error
     try:
-        return loader(*paths)
+        return loader(
+            *paths, **{name: v for name, v in _WHOLE.items() if name in signature(loader).parameters}
+        )
     except Exception as error:  # kloppy passes on whatever its parsers raise
         raise InputError(f"kloppy cannot read {', '.join(map(str, paths))}: {error!r}. {usage}.") from error
 
@@ -101,5 +105,6 @@ def last_row(table: pd.DataFrame, options: Options) -> pd.DataFrame:
         n: cells.numbers(table, n, options.decimal) * size / 100
         for n, size in zip((x, y), PITCH, strict=True)
     }
-    table = table.assign(participant=cells.text(table, team) == "attack", **metres)
-    return table if options.ball else options.drop(table, cells.text(table, player) == "0", "of the ball")
+    attacks = cells.convert(cells.text(table, team), lambda name: int(name.lower() == "attack"), -1)
+    table, ball = table.assign(participant=attacks, **metres), cells.numbers(table, player, ".") == 0
+    return table if options.ball else options.drop(table, {"of the ball": ball})
