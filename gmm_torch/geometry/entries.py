@@ -7,7 +7,7 @@ from torch import Tensor
 
 from gmm_torch.errors import InputError
 
-_CPU_CHUNK_BYTES = 1 << 16  # for each entry, so that intermediate results stay in cache
+_CPU_CHUNK_BYTES = 1 << 17  # for each entry, so that intermediate results stay in cache
 _GPU_CHUNK_BYTES = 1 << 22
 
 
@@ -21,10 +21,12 @@ def check_matrices(x: Tensor, name: str) -> None:
 def map_matrices(function: Callable[[Tensor], Tensor], x: Tensor, dtype: torch.dtype) -> Tensor:
     """Apply a function from (3, 3, N) to (3, 3, N), working in ``dtype``, to (..., 3, 3) matrices."""
     size = (_GPU_CHUNK_BYTES if x.is_cuda else _CPU_CHUNK_BYTES) // dtype.itemsize
-    chunks = [
-        function(chunk.permute(1, 2, 0).contiguous().to(dtype)).to(x.dtype).permute(2, 0, 1)
-        for chunk in x.reshape(-1, 3, 3).split(size)
-    ]
+    chunks = []
+    for chunk in x.reshape(-1, 3, 3).split(size):
+        result = function(chunk.permute(1, 2, 0).contiguous().to(dtype))
+        if result.requires_grad:  # gradients arrive with the batch axis first, which makes every step slow
+            result.register_hook(lambda gradient: None if gradient is None else gradient.contiguous())
+        chunks.append(result.to(x.dtype).permute(2, 0, 1))
     return torch.cat(chunks).contiguous().view(x.shape)
 
 

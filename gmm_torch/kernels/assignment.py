@@ -3,6 +3,7 @@
 from math import inf
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -10,6 +11,7 @@ from gmm_torch.errors import InputError
 from gmm_torch.kernels.launch import Kernel, require, working_copy
 
 _INVALID = -2
+_LARGEST = 2**63 - 1
 
 
 def assign(cost: Tensor, rows: Tensor | None = None, columns: Tensor | None = None) -> Tensor:
@@ -34,8 +36,9 @@ def assign(cost: Tensor, rows: Tensor | None = None, columns: Tensor | None = No
         return cost.new_full((*batch, n), -1, dtype=torch.long)
     match = cost.new_empty((count, n), dtype=torch.long)
     masks = _flat_mask(rows, "rows", cost, n), _flat_mask(columns, "columns", cost, m)
-    scratch = [((min(n, m) + _COST, side), torch.float64), ((6, side), torch.int32)]
-    KERNEL(count, 4 * n * m, (working_copy(cost).view(count, n, m), *masks, match), scratch)
+    scratch = [((min(n, m) + _COST, side), torch.float64), ((7, side), torch.int64)]
+    arguments = (working_copy(cost).view(count, n, m), *masks, 1 << side.bit_length(), match)
+    KERNEL(count, 4 * n * m, arguments, scratch)
     require(match.min() != _INVALID, "cost holds NaN or -inf. Mask those rows or columns, or use +inf.")
     return match.view(*batch, n)
 
@@ -53,11 +56,20 @@ def _flat_mask(mask: Tensor | None, name: str, cost: Tensor, size: int) -> Tenso
 
 # Rows of the two scratch arrays. The costs that are not masked are copied in from row _COST on.
 _ROW_PRICE, _COLUMN_PRICE, _DISTANCE, _OFFSET, _REACH, _SAVED_PRICE, _COST = range(7)
-_ROW, _COLUMN, _COLUMN_OF, _ROW_OF, _SCANNED, _CLOSED = range(6)
+_ROW, _COLUMN, _COLUMN_OF, _ROW_OF, _SCANNED, _CLOSED, _TAG = range(7)
 
 
 def _solve(
-    w: int, start: int, stop: int, cost: Any, rows: Any, columns: Any, match: Any, reals: Any, indices: Any
+    w: int,
+    start: int,
+    stop: int,
+    cost: Any,
+    rows: Any,
+    columns: Any,
+    taken: int,
+    match: Any,
+    reals: Any,
+    indices: Any,
 ) -> None:
     real, index = reals[w], indices[w]
     for b in range(start, stop):
@@ -73,7 +85,7 @@ def _solve(
         if turned:
             n, m = m, n
         for j in range(m):
-            index[_ROW_OF, j] = -1
+            index[_ROW_OF, j], index[_TAG, j] = -1, j
             real[_COLUMN_PRICE, j] = 0.0
 
         # Copy the costs. Each row takes its cheapest column if that is still free.
@@ -97,6 +109,7 @@ def _solve(
             free = index[_ROW_OF, best] < 0 and least < inf
             index[_COLUMN_OF, i] = best if free else -1
             index[_ROW_OF, best] = i if free else index[_ROW_OF, best]
+            index[_TAG, best] |= taken if free else 0
 
         # A forbidden pair costs more than any difference between two matchings.
         forbidden = inf
@@ -116,7 +129,10 @@ def _solve(
                 for j in range(m):
                     real[_COST + i, j] = min(real[_COST + i, j], forbidden)
 
-        # The other rows each reach a free column by Dijkstra's search on the reduced costs.
+        # The other rows each reach a free column by Dijkstra's search on the reduced costs. Distances are not
+        # negative, so they sort as their bits do. A column's tag (its number, plus `taken` if it has a row)
+        # replaces the last few bits: one integer minimum, which vectorises, then finds the nearest column,
+        # and among those that tie to rounding, a free one.
         for root in range(n):
             if index[_COLUMN_OF, root] >= 0:
                 continue
@@ -125,16 +141,14 @@ def _solve(
             i, reach, steps = root, 0.0, 0
             while i >= 0 and reach < inf:
                 offset = reach - real[_ROW_PRICE, i]
-                least, best = inf, 0
+                key = _LARGEST
                 for j in range(m):
                     value = offset + real[_COST + i, j] - real[_COLUMN_PRICE, j]
                     value = value if value < real[_DISTANCE, j] else real[_DISTANCE, j]
                     real[_DISTANCE, j] = value
-                    best = j if value < least else best
-                    least = value if value < least else least
-                if steps > 0 and least == reach:  # among equal costs, a free column ends the search
-                    for j in range(m):
-                        best = j if real[_DISTANCE, j] == least and index[_ROW_OF, j] < 0 else best
+                    key = min(key, np.float64(value).view(np.int64) & -2 * taken | index[_TAG, j])
+                best = key & taken - 1
+                least = real[_DISTANCE, best]
                 index[_SCANNED, steps], real[_OFFSET, steps] = i, offset
                 index[_CLOSED, steps], real[_REACH, steps] = best, least
                 # A closed column is priced out of the later scans.
@@ -155,7 +169,7 @@ def _solve(
                     best = k if value < least else best
                     least = value if value < least else least
                 i, steps = index[_SCANNED, best], best
-                index[_ROW_OF, j], index[_COLUMN_OF, i] = i, j
+                index[_ROW_OF, j], index[_COLUMN_OF, i], index[_TAG, j] = i, j, j + taken
 
         for i in range(n):
             j = index[_COLUMN_OF, i]

@@ -55,12 +55,11 @@ def compile_to_ptx():
             views = tuple(each.numpy() if torch.is_tensor(each) else each for each in arguments)
             signature = kernel.typeof_pyval(jobs), kernel.typeof_pyval(views)
             compiled[kernel], _ = cuda.compile_ptx(kernel.py_func, signature, device=False, cc=(9, 0))
-        if arguments[0].shape == (40, 5, 7):
-            arguments[3].zero_()
 
     with (
         patch.object(torch.Tensor, "is_cuda", True),
         patch("gmm_torch.kernels.cuda.launch", instead_of_launch),
+        patch("torch._assert_async"),  # nothing runs, so there are no answers to check
         patch("numba.cuda.dispatcher.get_current_device", lambda: MagicMock(compute_capability=(9, 0))),
     ):
         answers()
