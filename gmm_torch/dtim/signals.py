@@ -51,7 +51,7 @@ class Sensor(nn.Module):
         super().__init__()
         self.boxes = boxes
         self.channel_count = 6 if boxes else 4
-        self.trait_count = (14 if boxes else 10) + min(features, APPEARANCE)
+        self.trait_count = (13 if boxes else 11) + min(features, APPEARANCE)
         self.register_buffer("units", torch.ones(2))
         self.register_buffer("appearance", torch.zeros(features, min(features, APPEARANCE)))
         self.register_buffer("channel_scale", torch.tensor([[0.0], [1.0]]).repeat(1, self.channel_count))
@@ -96,10 +96,11 @@ class Sensor(nn.Module):
             approach = 30 * torch.gradient(size, dim=2)[0]
             velocities = velocities / nearness.exp()
             channels += [2 * nearness, approach]
-            traits = [size, 4 * nearness.abs(), approach.abs(), nearness]
+            traits = [4 * nearness.abs(), approach.abs()]
         channels.insert(1, velocities)
         relative = velocities - masked_mean(velocities, seen, 1)[:, None]
-        speeds = [3 * each.norm(dim=-1, keepdim=True) for each in (velocities, relative)]
+        unrest = torch.gradient(relative, dim=2)[0]
+        speeds = [3 * each.norm(dim=-1, keepdim=True) for each in (velocities, relative, unrest)]
         over_time = torch.cat([*speeds, 3 * velocities.abs(), positions.abs(), *traits], -1)
         summary = [masked_mean(over_time, seen, 2).asinh(), _surroundings(positions, velocities, clips)]
         if len(self.appearance):
@@ -120,11 +121,11 @@ def _standardise(values: Tensor, scale: Tensor) -> Tensor:
 
 
 def _surroundings(positions: Tensor, velocities: Tensor, clips: Clips) -> Tensor:
-    """(N, P, 4) distance to the nearest other track, density around, the count, and distance covered."""
+    """(N, P, 4) distance to the nearest other track, density around, the mean count in view, and distance covered."""
     middle, present = masked_mean(positions, clips.mask, 2), clips.present
     others = present[:, None] & ~torch.eye(present.shape[1], dtype=torch.bool, device=present.device)
     distances = (middle[:, :, None] - middle[:, None]).norm(dim=-1).masked_fill(~others, 20)
-    count = present.sum(1, keepdim=True).clamp(min=1).to(middle).expand_as(present)
+    count = clips.mask.to(middle).sum(1, keepdim=True).mean(-1).clamp(min=1).expand_as(present)
     covered = masked_mean(velocities, clips.mask, 2).norm(dim=-1)
     density = (-4 * distances.square()).exp().sum(-1)
     return torch.stack(
