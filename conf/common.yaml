@@ -14,7 +14,9 @@ hydra:
     dir: .
   sweep:
     dir: ${out}
-    subdir: .
+    subdir: ${hydra.job.num}
+  callbacks:
+    results: {_target_: gmm_torch.cli.sweep.Results}
   job_logging:
     version: 1
     formatters: {plain: {format: "%(message)s"}}

@@ -3,3 +3,4 @@ defaults:
   - _self_
 
 model: null  # a model.ckpt that fit wrote
+devices: 1  # GPUs, or CPU processes, that share the clips

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 HELP = """\
@@ -19,29 +20,42 @@ gmm-torch: group motion on manifolds
 
 M is dtim, driving_force, generative or nacc; evaluate also takes alignment and energy.
 All take out=DIR, overwrite=true, seed=N, device=cpu|cuda, experiment=PRESET, method.SETTING=VALUE and
-Hydra's -m for sweeps. `gmm-torch VERB --help` lists a verb's settings and presets.
+Hydra's -m for sweeps, which end in results.csv. fit and predict take devices=N for N GPUs or processes.
+`gmm-torch VERB --help` lists a verb's settings and presets.
 """
 VERBS = ("demo", "inspect", "fit", "predict", "evaluate", "align", "search", "track")
+# The settings that name a file, a clip or a column, where 007 is no number and a comma may be part of it.
+_TEXT = re.compile(
+    r"model|pairs|query|index|video|source|target|split_by"
+    r"|data\.(tracks|labels?|views|cuts|video|event|columns\.\w+)"
+)
+_QUOTED = r"""'.*'|".*\""""
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the configuration inside the package; a checkout keeps it beside.
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 
 
 def override(word: str, sweeping: bool) -> str:
-    """A typed ``key=value`` in Hydra's grammar: paths as they stand, and a method's settings without a plus."""
+    """A typed ``key=value`` in Hydra's grammar: paths as they stand, and method settings without a plus."""
     key, equals, value = word.partition("=")
     if not equals or key.startswith("-"):
         return word
-    is_group = (CONF / key.lstrip("+~")).is_dir()
-    is_path = key == "out" or os.path.exists(value)  # noqa: PTH110 (Path raises on long values)
-    is_text = not sweeping and not re.fullmatch(r"""[\w.+\-/]*|[\[{].*[\]}]|'.*'|".*\"""", value, re.ASCII)
-    if not is_group and value and (is_path or is_text):
-        value = (
-            "'"
-            + re.sub(r"(\\*)('|$)", lambda m: 2 * m[1] + (m[2] and r"\'"), value.replace("${", r"\${"))
-            + "'"
-        )
+    is_text = _TEXT.fullmatch(key.lstrip("+")) and value != "null"
+    exists = os.path.exists(value) and (is_text or re.search(r"[^\w.+\-/]", value, re.ASCII))  # noqa: PTH110
+    if key == "out":
+        value = _quoted(os.path.expanduser(value[1:-1] if re.fullmatch(_QUOTED, value) else value))  # noqa: PTH111
+    elif exists or value == ",":
+        value = _quoted(value)
+    elif is_text and not re.fullmatch(rf"\[.*\]|{_QUOTED}", value):
+        choices = value.split(",") if sweeping else [value]
+        value = ",".join(each if each == "null" else _quoted(each) for each in choices)
     return f"{'++' if key.startswith(('method.', 'tracker.', 'trainer.')) else ''}{key}={value}"
+
+
+def _quoted(text: str) -> str:
+    """Text as Hydra must be given it to pass it on unchanged."""
+    plain = re.sub(r"(\\*)\$\{", lambda m: 2 * m[1] + r"\${", text)
+    return "'" + re.sub(r"(\\*)('|\Z)", lambda m: 2 * m[1] + (m[2] and r"\'"), plain) + "'"
 
 
 def main(words: list[str] | None = None) -> None:
@@ -49,6 +63,9 @@ def main(words: list[str] | None = None) -> None:
     words = sys.argv[1:] if words is None else words
     if words[:1] in (["-h"], ["--help"], ["help"]):
         print(HELP, end="")
+        return
+    if words == ["--version"]:
+        print("gmm-torch", version("gmm-torch"))
         return
     named = bool(words) and "=" not in words[0] and not words[0].startswith("-")
     verb, words = (words[0], words[1:]) if named else ("demo", words)

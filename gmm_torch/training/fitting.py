@@ -36,6 +36,6 @@ def fit(
         if model.settings.steps:
             from gmm_torch.training.descent import descend  # Lightning takes seconds to import
 
-            descend(model, draw, clips.device, seed, progress, checkpoint, trainer)
+            descend(model, draw, clips, seed, progress, checkpoint, trainer)
         model.to(clips.device).eval().finish(clips)
     return model
