@@ -42,6 +42,8 @@ def pack(clips: Clips, participation: Tensor | None = None) -> dict[str, Any]:
     names = {ids: n for n, ids in enumerate(dict.fromkeys(clips.track_ids))}
     return {
         "names": clips.names,
+        "labels": clips.labels,
+        "boxes": clips.sizes is not None,
         "idLists": list(names),
         "ids": [names[ids] for ids in clips.track_ids],
         "lengths": lengths.tolist(),

@@ -40,7 +40,23 @@ function unpack(clips, n) {
     shaded: shades[p] !== UNKNOWN,
     wrong: flags[p] !== UNKNOWN && (flags[p] > 50) !== (shades[p] > 50),
   }));
-  return { name: clips.names[n], frames, tracks, bounds };
+  return { name: clips.names[n], label: clips.labels[n], frames, tracks, bounds };
+}
+
+/** The part of a clip around the frames first to last. Given a track's id, it is picked out and framed. */
+function excerpt(clip, first, last, id) {
+  const start = Math.max(clip.frames.findLastIndex(frame => frame <= first), 0);
+  const stop = clip.frames.findIndex(frame => frame >= last) + 1 || clip.frames.length;
+  const picked = clip.tracks.length > 1 && clip.tracks.some(track => track.id === id);
+  const tracks = clip.tracks.map(track => ({
+    ...track,
+    points: track.points.slice(start, stop),
+    ...picked && { colour: track.id === id ? COLOURS.participant : COLOURS.other, shaded: false },
+  }));
+  const points = tracks.filter(track => !picked || track.id === id).flatMap(track => track.points).filter(Boolean);
+  const bounds = !points.length ? clip.bounds : [Math.min, Math.max].flatMap(pick =>
+    [0, 1].map(axis => points.reduce((best, point) => pick(best, point[axis]), points[0][axis])));
+  return { ...clip, frames: clip.frames.slice(start, stop), tracks, bounds, picked };
 }
 
 /** The clip as seen through a homography, given by rows. */
@@ -74,7 +90,7 @@ function axes(canvas, [left, bottom, right, top], { equal = false, down = false 
   canvas.height = height * devicePixelRatio;
   const pen = canvas.getContext("2d");
   pen.scale(devicePixelRatio, devicePixelRatio);
-  const extent = Math.max(right - left, top - bottom) || 1;
+  const extent = Math.max(right - left, top - bottom) || Math.max(1, 1e-6 * Math.abs(left), 1e-6 * Math.abs(top));
   let sx = Math.max(width - 64, 1) / (right - left || extent), sy = Math.max(height - 44, 1) / (top - bottom || extent);
   if (equal) sx = sy = Math.min(sx, sy);
   const cx = (left + right) / 2, cy = (bottom + top) / 2;
@@ -135,7 +151,8 @@ function drawCurve(canvas, xs, ys, x = null) {
   if (!known.length) return;
   const range = values => [values.reduce((a, b) => Math.min(a, b)), values.reduce((a, b) => Math.max(a, b))];
   const [[left, right], [bottom, top]] = [range(xs), range(known)];
-  const { pen, place } = axes(canvas, [left, bottom, right, top]);
+  const flat = top - bottom < 1e-3 * Math.abs(top) ? 0.01 * Math.abs(top) : 0;  // so that rounding is not a slope
+  const { pen, place } = axes(canvas, [left, bottom - flat, right, top + flat]);
   Object.assign(pen, { strokeStyle: css(COLOURS.track), fillStyle: css(COLOURS.participant), lineWidth: 2 });
   line(pen, ys.map((y, k) => y === null ? null : place([xs[k], y])));
   const y = interpolate(xs, ys, x);

@@ -11,6 +11,7 @@ function element(tag, properties = {}, ...children) {
   node.append(...children);
   return node;
 }
+const columnNamed = wanted => state.section.columns.find(({ name }) => name === wanted)?.values;
 const card = (caption, content) => element("figure", {}, element("figcaption", { title: caption }, caption), content);
 const grid = rows => element("table", {}, ...rows.map(cells => element("tr", {}, ...cells)));
 
@@ -26,6 +27,7 @@ function openSection(index) {
   byId("note").textContent = section.note;
   byId("filter").value = "";
   byId("viewer").hidden = !section.panels.length;
+  byId("down").checked ||= section.panels.some(({ clips }) => clips.boxes);
   state.sort = null;
   showMetrics(section.metrics);
   arrange();
@@ -71,7 +73,7 @@ function choose(place) {
   const { order, section: { columns } } = state;
   state.place = Math.max(0, Math.min(place, order.length - 1));
   const start = state.place - state.place % PAGE, rows = order.slice(start, start + PAGE);
-  const given = columns.find(({ name }) => name === "given label")?.values;
+  const given = columnNamed("given label");
   const alarming = (name, value, row) => name === "label" ? (given?.[row] ?? value) !== value : name === "verdict" && value === "unreliable";
   byId("rows").replaceChildren(...rows.map((row, k) => element("tr",
     { ariaSelected: start + k === state.place, onclick: () => choose(start + k) },
@@ -89,7 +91,7 @@ function show(row) {
   const between = (first, last) => share => first + share * (last - first);
   const views = state.views = panels.map(({ caption, clips, index }) => {
     const clip = unpack(clips, index[row]);
-    const title = clip.name ? `${caption}: ${clip.name}` : caption;
+    const title = caption + (clip.name ? `: ${clip.name}` : "") + (clip.label === null ? "" : ` (${clip.label})`);
     return { clip, title, canvas: element("canvas"), frame: between(clip.frames[0], clip.frames.at(-1)) };
   });
   const cards = [], charts = state.charts = [];
@@ -98,7 +100,10 @@ function show(row) {
     charts.push(share => drawCurve(canvas, xs, ys, marker(share)));
     cards.push(card(caption, canvas));
   };
-  if (details.span?.[row].every(Number.isFinite)) views[1].frame = between(...details.span[row]);
+  if (details.span?.[row].every(Number.isFinite)) {
+    views[1].frame = between(...details.span[row]);
+    views[1].clip = excerpt(views[1].clip, ...details.span[row], columnNamed("track")?.[row]);
+  }
   if (details.warp) {
     views[1].frame = share => interpolate(...details.warp[row], views[0].frame(share));
     chart("Source frame by target frame", ...details.warp[row], views[0].frame);
@@ -109,6 +114,7 @@ function show(row) {
     cards.push(card("Probabilities", grid(details.chances[row].map((value, k) =>
       [cell(details.classes[details.likeliest[row][k]]), element("td", {}, element("meter", { value })), cell(value)]))));
   }
+  byId("caution").textContent = columnNamed("caution")?.[row] ?? "";
   byId("panels").replaceChildren(...views.map(view => card(view.title, view.canvas)));
   byId("details").replaceChildren(...cards);
   showLegend(views);
@@ -121,6 +127,7 @@ function showLegend(views) {
     [shaded, "\u25cf", css(COLOURS.participant), "takes part"],
     [shaded, "\u25cf", css(COLOURS.other), "does not"],
     [tracks.some(track => track.wrong), "\u25cb", "#d6453d", "differs from the given flag"],
+    [views[1]?.clip.picked, "\u25cf", css(COLOURS.participant), "the matching track"],
     [views[0]?.ghost, "\u25cb", "var(--ink)", "the source, aligned"],
   ];
   byId("legend").replaceChildren(...entries.filter(([shown]) => shown).map(([, mark, colour, text]) =>
