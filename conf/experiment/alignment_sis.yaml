@@ -12,5 +12,6 @@ method:
   particles: 1000
   iterations: 19
   knots: 20
+  instants: 20
   step: 0.5
   finish: none

@@ -6,13 +6,16 @@ from gmm_torch.alignment.particles import Search, particle_filter
 from gmm_torch.alignment.result import Alignment
 from gmm_torch.alignment.settings import Aligner
 from gmm_torch.alignment.tracks import align
+from gmm_torch.alignment.videos import VideoAlignment, align_videos
 
 __all__ = [
     "Aligner",
     "Alignment",
     "AlignmentManifold",
     "Search",
+    "VideoAlignment",
     "align",
+    "align_videos",
     "particle_filter",
     "recovery_metrics",
     "refilm",

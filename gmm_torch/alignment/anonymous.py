@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from gmm_torch.alignment.newton import gram_of
+from gmm_torch.alignment.newton import Cost, gram_of
 from gmm_torch.alignment.scenes import Scene, stretches, transfer
 from gmm_torch.geometry import MatrixGroup
 from gmm_torch.geometry.fitting import generator_flows
@@ -14,7 +14,7 @@ _SHARPNESS = 0.5  # how strongly a step prefers the best partner of each track
 _FARTHEST = 30.0  # in radii: keeps the squares of points near the horizon within float32's precision
 
 
-class AnonymousCost:
+class AnonymousCost(Cost):
     """Minus the gain of the best partners, for each point of the target.
 
     Two tracks that share n instants at a mean squared distance d^2 gain ``n log(1 + reach^2 / (d^2 +

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from gmm_torch.alignment.result import Alignment, seen_partners
 from gmm_torch.alignment.settings import Aligner
-from gmm_torch.alignment.tracks import align
+from gmm_torch.alignment.tracks import align, shared_ids
 from gmm_torch.clips import Clips
 from gmm_torch.data import augment
 from gmm_torch.data.normalise import normalise
@@ -47,14 +47,15 @@ def refilm(clips: Clips, method: Aligner) -> tuple[Clips, Clips]:
 
 
 def transfer_errors(found: Alignment, source: Clips, target: Clips) -> Tensor:
-    """(N,) the mean error of an alignment on exact tracks, of which track p is the same object on both sides.
+    """(N,) the mean error of an alignment on exact tracks with shared ids, which begin at the same frames.
 
     It is infinite if the alignment leaves less than half of the target within the source's time.
     """
     instants = torch.arange(target.mask.shape[2], device=target.device)
     warp = found.warp[:, instants.clamp(max=found.warp.shape[1] - 1)]
-    own = torch.arange(target.mask.shape[1], device=target.device)[:, None].expand_as(target.mask)
-    partners = seen_partners(own, source, target, warp)
+    ours, theirs = shared_ids(source, target)
+    partners = ours.new_full((len(ours), 1 + target.mask.shape[1]), -1).scatter(1, theirs + 1, ours)[:, 1:]
+    partners = seen_partners(partners[..., None].expand_as(target.mask), source, target, warp)
     errors = replace(found, source=source, target=target, warp=warp, partners=partners).residual
     return errors.where(2 * (partners >= 0).sum((1, 2)) >= target.mask.sum((1, 2)), torch.inf)
 

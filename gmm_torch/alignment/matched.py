@@ -63,24 +63,28 @@ class MatchedCost:
         total = self.scene.target[2].sum(-1) - (wanted * seen * gain).sum(-1)
         return total / self.scene.points[..., None]
 
-    def fit(self, when: Tensor) -> Tensor:
-        """(N, K, 3, 3) the direct linear solution at the given times."""
+    def fit(self, when: Tensor, space: str | None = None) -> Tensor:
+        """(N, K, 3, 3) the direct linear solution at the given times, perhaps within a smaller space."""
         x, y, seen = self.scene.source(when)
         source, target = (torch.stack(each, -1).flatten(2, 3) for each in ([x, y], list(self.partners[:2])))
         weights = (seen * self.partners[2]).flatten(2)
         if self.space == "fundamental":
             return fit_fundamental(source, target, weights)
-        return fit_transform(source, target, weights, self.space)
+        return fit_transform(source, target, weights, space or self.space)
 
     def linearise(self, matrix: Tensor, when: Tensor) -> Tensor:
-        source = self.scene.source(when, moving=True)
+        source = self.scene.source(when if self.robust else when.clamp(0, 1), moving=True)
+        if not self.robust:
+            source[3:] = [velocity * ((when > 0) & (when < 1))[..., None] for velocity in source[3:]]
         tx, ty, wanted = self.partners
         seen = source[2] * wanted
         if self.space == "fundamental":
             rows = sampson_rows(matrix, source, tx, ty)
-        else:
-            rows, ahead = self._rows(matrix, source, tx, ty)
+        elif self.robust:
+            rows, ahead = self._whitened_rows(matrix, source, tx, ty)
             seen = seen * ahead
+        else:
+            rows = self._symmetric_rows(matrix, source, tx, ty)
         squared = rows[-1].square().sum(0)
         typical = median(squared, seen) + FINEST**2
         root = (
@@ -88,7 +92,23 @@ class MatchedCost:
         )
         return gram_of(rows * (root * (seen / typical).sqrt()))
 
-    def _rows(self, matrix: Tensor, source: list[Tensor], tx: Tensor, ty: Tensor) -> tuple[Tensor, Tensor]:
+    def _symmetric_rows(self, matrix: Tensor, source: list[Tensor], tx: Tensor, ty: Tensor) -> Tensor:
+        """The errors there and back and their derivatives, which hold however large the errors are."""
+        x, y, _, vx, vy = source
+        basis, inverse = MatrixGroup(self.space).basis(x), torch.linalg.inv_ex(matrix).inverse
+        there, back = transfer(matrix, x, y), transfer(inverse, tx, ty)
+        a, b, c, d = stretches(matrix, *there)
+        own = torch.stack([a * vx + b * vy, c * vx + d * vy, tx - there[0], ty - there[1]])
+        forward = torch.cat([generator_flows(basis, *there[:2]), own.unflatten(0, (2, 2))])
+        a, b, c, d = stretches(inverse, *back)
+        across, along = generator_flows(basis, tx, ty).unbind(1)
+        flows = torch.stack([a * across + b * along, c * across + d * along], 1)
+        own = torch.stack([vx, vy, back[0] - x, back[1] - y])
+        return torch.cat([forward, torch.cat([flows, own.unflatten(0, (2, 2))])], 1)
+
+    def _whitened_rows(
+        self, matrix: Tensor, source: list[Tensor], tx: Tensor, ty: Tensor
+    ) -> tuple[Tensor, Tensor]:
         """Errors and their derivatives when both clips are noisy (the Gauss-Helmert model).
 
         With A the local derivative of the transform, an error has covariance ``I + A A'``, by which it is

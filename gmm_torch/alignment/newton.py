@@ -33,6 +33,10 @@ class Cost(Protocol):
     def __call__(self, matrix: Tensor, when: Tensor) -> Tensor:
         """(N, K) the cost."""
 
+    def by_time(self, matrix: Tensor, when: Tensor) -> Tensor:
+        """(N, K, U) each time's part of the cost. Only the DTW baseline asks for it."""
+        raise NotImplementedError
+
     def linearise(self, matrix: Tensor, when: Tensor) -> Tensor:
         """(N, K, U, D + 2, D + 2) for each time, the sum of ``r r' / variance`` over the errors.
 
@@ -40,10 +44,14 @@ class Cost(Protocol):
         """
 
 
+def chunk_size(like: Tensor, size: int) -> int:
+    """For how many candidates of (N, ...) pairs, of ``size`` points each, the work stays in a cache."""
+    return max(1, (_GPU_CHUNK if like.is_cuda else _CPU_CHUNK) // (len(like) * size))
+
+
 def in_chunks(function: Callable[..., Tensor], size: int, *candidates: Tensor) -> Tensor:
-    """Apply a function to (N, K, ...) tensors, to as many of the K at once as stay in a processor's cache."""
-    first = candidates[0]
-    count = max(1, (_GPU_CHUNK if first.is_cuda else _CPU_CHUNK) // (len(first) * size))
+    """Apply a function to (N, K, ...) tensors, to a few of the K at a time."""
+    count = chunk_size(candidates[0], size)
     chunks = zip(*(each.split(count, 1) for each in candidates), strict=True)
     return torch.cat([function(*chunk) for chunk in chunks], 1)
 

@@ -5,13 +5,12 @@ from torch import Tensor
 
 from gmm_torch.alignment.clocks import with_knots
 from gmm_torch.alignment.manifold import AlignmentManifold
-from gmm_torch.alignment.newton import Cost, gauss_newton, in_chunks, move, score
+from gmm_torch.alignment.newton import Cost, chunk_size, gauss_newton, in_chunks, move, score
 from gmm_torch.alignment.particles import particle_filter
 from gmm_torch.alignment.settings import Aligner
 from gmm_torch.geometry.fitting import shorten, solve_damped
 
 SEARCH_KNOTS = 4
-_ALTERNATIONS = 12
 
 
 def filter_particles(
@@ -40,15 +39,16 @@ def filter_particles(
         improve=(lambda points: manifold.join(*gauss_newton(cost, *manifold.split(points))))
         if polished
         else None,
+        chunk=8 * chunk_size(points, cost.size),
         seed=seed,
     )
     return *manifold.split(search.point[:, None]), search.curve
 
 
-def alternate(cost: Cost, matrix: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+def alternate(cost: Cost, matrix: Tensor, lengths: Tensor, turns: int = 12) -> tuple[Tensor, Tensor]:
     """The thesis's baseline: dynamic time warping and a spatial fit in turn, from one matrix a pair.
 
-    The cost must compare every frame of the target and offer ``by_time``. ``lengths`` is (N, 2). Returns the
+    The cost must compare every frame of the target. ``lengths`` is (N, 2). Returns the
     matrices and (N, 1, U) times of the source.
     """
     from gmm_torch.kernels import warping_path  # Numba is slow to import
@@ -56,8 +56,8 @@ def alternate(cost: Cost, matrix: Tensor, lengths: Tensor) -> tuple[Tensor, Tens
     spans = (lengths[:, :1] - 1).clamp(min=1).to(matrix)
     frames = torch.arange(int(lengths[:, 0].max()), device=matrix.device) / spans
     every = frames[..., None].expand(-1, -1, cost.times.shape[1])
-    for _ in range(_ALTERNATIONS):
-        table = in_chunks(cost.by_time, cost.size, matrix.expand(-1, every.shape[1], 3, 3), every)  # type: ignore[attr-defined]
+    for _ in range(turns):
+        table = in_chunks(cost.by_time, cost.size, matrix.expand(-1, every.shape[1], 3, 3), every)
         source, target = warping_path(table.where(table.isfinite(), 1e9), *lengths.T).unbind(-1)
         totals = matrix.new_zeros(len(matrix), every.shape[2] + 1)
         totals = totals.scatter_reduce(1, target + 1, source / spans, "mean", include_self=False)

@@ -40,6 +40,7 @@ def particle_filter(
     iterations: int = 20,
     step: float | Tensor = 0.3,
     improve: Callable[[Tensor], Tensor] | None = None,
+    chunk: int | None = None,
     seed: int = 0,
 ) -> Search:
     """Minimise N costs at once by proposing, weighing and resampling K particles each (Algorithms 1 and 2).
@@ -57,22 +58,29 @@ def particle_filter(
         proposal: ``sis`` or ``sg-sis``.
         step: a number, or a tensor that broadcasts with a point and is constant on each factor of a product.
         improve: a local optimiser, applied to the particles after each move.
+        chunk: for how many of the K particles the cost is taken at once, to bound memory. By default, all.
     """
     if proposal not in PROPOSALS:
         raise InputError(f"There is no proposal {proposal!r}. Choose from: {', '.join(PROPOSALS)}.")
     if particles.ndim < 2 + manifold.ndim or not particles.shape[1]:
         raise InputError(f"particles must have shape (N, K, *point), not {tuple(particles.shape)}.")
     random = torch.Generator(particles.device).manual_seed(seed)
-    rows = torch.arange(len(particles), device=particles.device)
+    rows, size = torch.arange(len(particles), device=particles.device), chunk or particles.shape[1]
+    dimension = _dimension(manifold, particles)
 
     def measure(points: Tensor) -> Tensor:
-        values = cost(points)
+        values = torch.cat([cost(part) for part in points.split(size, 1)], 1)
         return values.where(values.isfinite(), torch.inf)
 
     lowest, index = measure(particles).min(1)
     champion, curve = particles[rows, index], [lowest]
     for h in range(1, iterations + 1):
-        move = _propose(cost, manifold, particles, proposal, random)
+        noise = particles.new_empty(particles.shape[1:]).normal_(generator=random)
+        move = manifold.proju(particles, noise.expand_as(particles)) / math.sqrt(dimension)  # eq. 5.24
+        if proposal == "sg-sis":
+            gradient = torch.cat([_gradient(cost, manifold, part) for part in particles.split(size, 1)], 1)
+            descent = -manifold.egrad2rgrad(particles, gradient)
+            move = manifold.proju(particles, _langevin_steps(descent, move, dimension, random))
         particles = manifold.expmap(particles, move * step / h)
         particles = particles if improve is None else improve(particles)
         pool = torch.cat([champion[:, None], particles], 1)
@@ -83,27 +91,19 @@ def particle_filter(
     return Search(champion, lowest, torch.stack(curve, 1))
 
 
-def _propose(
-    cost: Callable[[Tensor], Tensor], manifold: Any, points: Tensor, proposal: str, random: torch.Generator
-) -> Tensor:
-    """Tangents of length about 1 (eq. 5.24, or 5.42 with the concentration twice the dimension)."""
-    axes, count = tuple(range(2, points.ndim)), points.shape[1]
+def _langevin_steps(descent: Tensor, noise: Tensor, dimension: int, random: torch.Generator) -> Tensor:
+    """Tangents about ``descent`` of mean length 1 (eq. 5.42, with the concentration twice the dimension)."""
+    axes, count = tuple(range(2, noise.ndim)), noise.shape[1]
     each = (count, *[1] * len(axes))
 
     def unit(u: Tensor) -> Tensor:
         return u / (u.square().sum(axes, keepdim=True).sqrt() + torch.finfo(u.dtype).tiny)
 
-    dimension = _dimension(manifold, points)
-    noise = manifold.proju(
-        points, points.new_empty(points.shape[1:]).normal_(generator=random).expand_as(points)
-    )
-    if proposal == "sis":
-        return noise / math.sqrt(dimension)
-    descent = -unit(manifold.egrad2rgrad(points, _gradient(cost, manifold, points)))
+    descent = unit(descent)
     aside = unit(noise - descent * (noise * descent).sum(axes, keepdim=True))
-    cosine = langevin_cosines(dimension, 2 * dimension, points.new_empty(count), random).view(each)
-    direction = manifold.proju(points, cosine * descent + (1 - cosine.square()).sqrt() * aside)
-    return direction * points.new_empty(each).exponential_(generator=random)
+    cosine = langevin_cosines(dimension, 2 * dimension, noise.new_empty(count), random).view(each)
+    direction = cosine * descent + (1 - cosine.square()).sqrt() * aside
+    return direction * noise.new_empty(each).exponential_(generator=random)
 
 
 def _axes(points: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """One round of the search for the alignment of normalised tracks: seeds, particles, then the finish."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -109,15 +110,18 @@ def _search_by_ids(
 ) -> tuple[Tensor, Tensor, Tensor]:
     scene = Scene(source, target, settings.instants)
     cost = MatchedCost(scene, scene.target, settings.space, settings.robust)
-    if settings.start == "first":
-        clock = torch.nn.functional.pad(torch.zeros_like(clock[:, :1, 1:]), (1, 0), value=0.5)
-        when = read_clock(clock, scene.times)
+    first = settings.start == "first"
+    even = torch.nn.functional.pad(torch.zeros_like(clock[:, :1, 1:]), (1, 0), value=0.5)
+    clock = even if first else torch.cat([even, clock[:, : _CLOCKS // 2 - 1]], 1)
+    when = read_clock(clock, scene.times)
+    if first:
         when[..., 1:] = -2  # before the source begins, so that only the first instant is fitted
-        return filter_particles(cost, cost.fit(when), clock, settings, seed)
-    clock = clock[:, : _CLOCKS // 2]
-    matrix = in_chunks(cost.fit, cost.size, read_clock(clock, scene.times))
-    matrix, clock = gauss_newton(cost, *keep_best(cost, matrix, clock, settings.particles))
-    return filter_particles(cost, matrix, clock, settings, seed)
+    matrix = in_chunks(cost.fit, cost.size, when)
+    if settings.space == "homography" and not settings.robust:  # a poor linear fit crosses the horizon
+        matrix = torch.cat([matrix, in_chunks(partial(cost.fit, space="affine"), cost.size, when)], 1)
+        clock = clock.repeat(1, 2, 1)
+    matrix, clock = keep_best(cost, matrix, clock, 1 if first else settings.particles)
+    return filter_particles(cost, *gauss_newton(cost, matrix, clock, int(not first)), settings, seed)
 
 
 def _search_anonymous(

@@ -29,7 +29,8 @@ class Aligner:
         knots: how many rates a warp has.
         correspondence: ``ids`` if tracks with the same id are the same object, otherwise ``unknown``.
         pixels: what is compared in videos: grey, colour, silhouette or flow.
-        robust: bound the cost of each matched point; if false, the cost is the mean distance.
+        robust: bound the cost of each matched point; if false, the cost is the mean distance. Clips with ids
+            fall back on the mean distance if they prove to show different motions.
         start: ``search`` seeds the particles widely. ``first`` spreads them around the fit to the first frames.
         instants: at how many of the target's frames the particles are judged.
         proposal, particles, iterations, step: see :func:`particle_filter`.

@@ -15,6 +15,7 @@ from gmm_torch.data.normalise import centre, radius, similarity
 from gmm_torch.errors import InputError
 
 _STRAY = 8.0  # points this many times further out than nine tenths of their clip are glitches
+_ALIKE = 0.2  # below this confidence, clips with ids are taken to show different motions
 # The most pairs, and the most comparisons of points, that are searched at once.
 _CPU_BATCH, _GPU_BATCH = (32, 1 << 21), (1024, 1 << 26)
 
@@ -32,7 +33,7 @@ def align(
     method = (method or Aligner()).amended(**settings)
     source, target = _paired(source, target)
     with torch.no_grad():
-        ours, theirs = (_shared_ids if method.correspondence == "ids" else _longest_first)(source, target)
+        ours, theirs = (shared_ids if method.correspondence == "ids" else _longest_first)(source, target)
         (first, enter), (second, leave) = _normalised(_take(source, ours), _take(target, theirs), method)
         found = _search(first, second, method, seed)
 
@@ -82,7 +83,7 @@ def _longest_first(source: Clips, target: Clips) -> tuple[Tensor, Tensor]:
     return first, second
 
 
-def _shared_ids(source: Clips, target: Clips) -> tuple[Tensor, Tensor]:
+def shared_ids(source: Clips, target: Clips) -> tuple[Tensor, Tensor]:
     """(N, S) twice: the places in each clip of the tracks that both have, followed by -1."""
     rows = []
     present = source.present.tolist(), target.present.tolist()
@@ -125,8 +126,8 @@ def _normalised(source: Clips, target: Clips, method: Aligner) -> list[tuple[Cli
 
 def _search(source: Clips, target: Clips, method: Aligner, seed: int) -> Found:
     """Search in batches of pairs of like size, and again with new seeds for the pairs that are in doubt."""
-    count, tracks, instants = target.mask.shape
-    like = target.positions
+    count, _, instants = target.mask.shape
+    like, known = target.positions, method.correspondence == "ids"
     best = Found(
         torch.eye(3, dtype=like.dtype, device=like.device).repeat(count, 1, 1),
         like.new_zeros(count, instants),
@@ -135,22 +136,30 @@ def _search(source: Clips, target: Clips, method: Aligner, seed: int) -> Found:
         like.new_full((count,), -torch.inf),
         like.new_zeros(count, 1 + method.iterations),
     )
-    known = method.correspondence == "ids"
     sizes = source.present.sum(1) * (1 if known else target.present.sum(1))
     sizes = sizes * finish_instants(source, target, method)
     pairs, comparisons = _GPU_BATCH if like.is_cuda else _CPU_BATCH
-    pending = sizes.argsort(descending=True, stable=True)
-    for number in range(method.rounds):
+
+    def improve(pending: Tensor, method: Aligner, number: int) -> None:
         start, left = 0, sizes[pending].tolist()
         while start < len(left):
             rows = pending[start : start + max(1, min(pairs, comparisons // left[start]))]
-            pair = [each[rows] if known else each[rows].trim() for each in (source, target)]
-            found, start = search_round(pair[0], pair[1], method, number, seed), start + len(rows)
+            first, second = (each[rows] if known else each[rows].trim() for each in (source, target))
+            found, start = search_round(first, second, method, number, seed), start + len(rows)
             finite = found.warp.isfinite().all(1) & found.matrix.isfinite().all(2).all(1)
             better = finite & (found.merit > best.merit[rows])
             for each in fields(Found):
                 kept, new = getattr(best, each.name), getattr(found, each.name)[better]
                 kept[(rows[better], *map(slice, new.shape[1:]))] = new
+
+    pending = sizes.argsort(descending=True, stable=True)
+    for number in range(method.rounds):
+        improve(pending, method, number)
         pending = pending[best.confidence[pending] < SURE]
+    if known and method.robust:
+        # Clips that are only alike, such as two plays, have no exact part for a robust cost to find.
+        pending = pending[best.confidence[pending] < _ALIKE]
+        best.merit[pending] = -torch.inf
+        improve(pending, method.amended(robust=False), 0)
     last = (target.lengths[:, None] - 1).minimum(torch.arange(instants, device=like.device))
     return replace(best, warp=best.warp.gather(1, last))

@@ -7,12 +7,13 @@ import pandas as pd
 from omegaconf import DictConfig
 
 from gmm_torch import report
-from gmm_torch.alignment import Aligner, Alignment, align
+from gmm_torch.alignment import Aligner, Alignment, align, align_videos
 from gmm_torch.cli.inputs import read_clips
 from gmm_torch.cli.job import build
 from gmm_torch.clips import Clips
 from gmm_torch.data import names, records, tables, to_table
 from gmm_torch.errors import InputError
+from gmm_torch.video import read_frames, write_video
 
 log = logging.getLogger(__name__)
 
@@ -66,9 +67,6 @@ def _aligned_table(found: Alignment) -> pd.DataFrame:
 
 
 def _align_videos(cfg: DictConfig, method: Aligner, out: Path) -> dict[str, pd.DataFrame]:
-    from gmm_torch.alignment import align_videos
-    from gmm_torch.video import read_frames, write_video
-
     if cfg.source is None or cfg.target is None or cfg.data.tracks is not None:
         raise InputError(
             "Give two videos as source=FILE target=FILE, or tracks as data.tracks=FILE pairs=FILE."
