@@ -24,6 +24,10 @@ ball: false  # keep the ball as a track
 event: null  # NFL: the event that opens the window in place of the snap, or first
 offset: 0  # NFL: frames from that event to the window
 provider: null  # soccer: metrica, tracab, skillcorner ..., with data.tracks=[FILE,FILE]
+video: null  # describe the boxes from this video, or from a folder with a video named for each clip
+descriptor: gradients  # or flow, colour, silhouette, or several, as gradients+flow
+first_frame: 0  # the number that the tracks give a video's first frame; 1 for MOTChallenge
+repair_boxes: false  # join broken tracks and find missing boxes by colour and proximity
 simulate:
   count: 200
   seed: 0

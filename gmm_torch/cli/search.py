@@ -2,9 +2,10 @@
 
 import os
 from pathlib import Path
+from typing import cast
 
 import torch
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 from torch import Tensor
 
 from gmm_torch import report
@@ -49,7 +50,9 @@ def _queries(cfg: DictConfig, clips: Clips) -> tuple[Clips, Tensor | None]:
     """The queries, and for a clip of the collection the mask that keeps it from finding itself."""
     query = str(cfg.query)
     if os.path.exists(query):  # noqa: PTH110 (Path raises on long values)
-        return read_clips(cfg.data, query), None
+        return read_clips(
+            cast(DictConfig, OmegaConf.merge(cfg.data, {"video": cfg.query_video})), query
+        ), None
     if query not in clips.names:
         raise InputError(f"query={query} is neither a file nor a clip. Clips begin {list(clips.names[:3])}.")
     return clips[query], torch.tensor([[name == query for name in clips.names]])

@@ -16,7 +16,7 @@ from gmm_torch.files import atomic
 
 Source = str | Path | np.ndarray | Tensor | Iterable[np.ndarray | Tensor]
 
-_IMAGES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+IMAGES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 _CODECS = {
     ".avi": ("mpeg4", "yuv420p", {"qmax": "3"}),
     ".gif": ("gif", "rgb8", {}),
@@ -126,7 +126,7 @@ def _images(folder: Path) -> Iterator[np.ndarray]:
         return [int(part) if k % 2 else part for k, part in enumerate(re.split(r"(\d+)", path.name))]
 
     for path in sorted(folder.iterdir(), key=natural):
-        if path.suffix.lower() in _IMAGES and not path.name.startswith("."):
+        if path.suffix.lower() in IMAGES and not path.name.startswith("."):
             content = np.fromfile(path, np.uint8)
             picture = cv2.imdecode(content, cv2.IMREAD_COLOR) if content.size else None
             if picture is None:
