@@ -15,7 +15,7 @@ from gmm_torch.driving_force.placement import turns
 COPIES = 8
 MOST_TRACKS = 2**17  # over all the copies that are kept, unless the clips alone have more
 CROP = 0.1
-FAULTY_STEPS = 0.25
+FAULTY_STEPS = 0.45
 TURNED = 0.2
 
 
@@ -54,8 +54,8 @@ def drawer(
         return Motion(*map(torch.cat, zip(*motions, strict=True))), torch.cat(flags)
 
     def spoil(clean: Clips) -> Clips:
-        noisy = jitter(clean, 0.015 * unit * like.new_empty(len(clean)).uniform_() ** 2)
-        return break_tracks(drop_tracks(noisy, tracks // 4), 0.25, pieces=tracks // 4 + 1)
+        noisy = jitter(clean, 0.015 * unit * like.new_empty(len(clean)).uniform_() ** 4)
+        return break_tracks(drop_tracks(noisy, tracks // 3), 0.05, pieces=tracks // 16 + 1)
 
     stocks = stock(lambda clean: clean), stock(spoil)
     turned = math.ceil(TURNED * size) if directions > 1 else 0

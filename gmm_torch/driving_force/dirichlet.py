@@ -49,7 +49,9 @@ class Patterns(NamedTuple):
     mixture: Mixture
 
     def draw(self, count: int) -> Tensor:
-        """(count, ...) fields. Each pattern gets its due share of the draws, to within one."""
+        """(count, ...) fields. Each pattern gets its due share, to within one; a lone draw is the mean."""
+        if count == 1:
+            return self.mean[None]
         weights, means, covariances = self.mixture
         quantiles = (torch.arange(count).to(weights) + 0.5) / count
         which = torch.searchsorted(weights.cumsum(0), quantiles).clamp(max=len(weights) - 1)

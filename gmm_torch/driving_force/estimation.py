@@ -60,7 +60,7 @@ def align_over_time(series: Tensor, speed: float) -> Tensor:
 
 
 def fit_lines(series: Tensor, weights: Tensor, degree: int) -> Tensor:
-    """(N, degree + 1, K, 14) least-squares polynomials through (N, T, K, 14) components with (N, T) weights."""
+    """(N, degree + 1, K, 14) best polynomials through (N, T, K, 14) components, by (N, T) weights."""
     basis = powers(midpoints(series.shape[1], series), degree)
     weighted = basis.T * (weights[:, None] + 1e-3)  # an unseen instant holds the pooled mixture
     return torch.linalg.solve(weighted @ basis, weighted @ series.flatten(2)).unflatten(2, series.shape[2:])

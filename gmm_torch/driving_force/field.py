@@ -78,25 +78,6 @@ class Field:
             )
         return torch.stack(path, -2)
 
-    def plot(self, t: float, clip: Clips | None = None, axes: Any = None, arrows: int = 20) -> Any:
-        """Draw the field at a frame, its centres and a clip's tracks, and return the Matplotlib axes."""
-        from matplotlib import pyplot
-
-        axes = axes or pyplot.subplots()[1]
-        centres = self.centres(t).detach().cpu()
-        margin = self.placement[:2, :2].det().abs().rsqrt().item() / 2
-        shown = torch.cat([centres - margin, centres + margin])
-        if clip is not None:
-            paths = clip.positions[0].where(clip.mask[0, ..., None], torch.nan).detach().cpu()
-            axes.plot(*paths.permute(2, 1, 0), color="0.5", linewidth=1)
-            shown = torch.cat([shown, paths[clip.mask[0].cpu()]])
-        low, high = shown.aminmax(dim=0)
-        x, y = (torch.linspace(a, b, arrows, dtype=shown.dtype) for a, b in zip(low, high, strict=True))
-        axes.quiver(x, y, *self(t, x, y[:, None]).detach().cpu().unbind(-1), color="tab:blue", angles="xy")
-        axes.scatter(*centres.T, color="tab:red", marker="+")
-        axes.set(aspect="equal", title=f"frame {t:g}")
-        return axes
-
     def _components(self, frames: Tensor) -> Tensor:
         return evolve(self.coefficients, (frames - self.start) / (self.end - self.start))
 

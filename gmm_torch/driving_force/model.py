@@ -11,6 +11,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, logsigmoid
 from gmm_torch.clips import Clips
 from gmm_torch.data.augment import perturb
 from gmm_torch.data.normalise import radius, similarity
+from gmm_torch.data.repair import find_origins, join_pieces
 from gmm_torch.driving_force import components, odds
 from gmm_torch.driving_force.batches import Batch, drawer, flags_of
 from gmm_torch.driving_force.dirichlet import fit_patterns
@@ -25,7 +26,8 @@ from gmm_torch.model import Model, Prediction
 
 CHUNK = 2**21  # numbers in the largest tensor of one pass
 SHORTLIST = 8  # placements, best by the fields, that are weighed in the answer
-UNSEEN_HEADING = 0.02  # the prior weight of a direction that no training clip faced
+UNSEEN_HEADING = 0.02  # the prior weight of a direction that no training clip faced or turned from
+FIT_WEIGHT = 0.1  # of the fields' fit, beside the rounds' own opinion of a direction
 
 
 class Match(NamedTuple):
@@ -83,7 +85,8 @@ class DrivingForce(Model):
             self.joint = Neighbours(like, self.learned["speed"], s.rounds, s.neighbours, s.width, s.dropout)
 
     def prepare(self, clips: Clips) -> Callable[[], Batch]:
-        s, clips = self.settings, self._usable(clips)
+        s = self.settings
+        clips = self._usable(join_pieces(clips) if s.join else clips)
         flags = flags_of(clips)
         sized = clips.replace(mask=clips.mask & (flags == 1)[..., None]) if s.placements else clips
         unit = float(radius(sized).median())
@@ -98,7 +101,10 @@ class DrivingForce(Model):
         frame = around(motion, flags == 1) if s.placements else turns(0 * motion.seen[:, 0, 0])
         faced = find_headings(motion.placed(frame), flags, s.directions, speed)
         turned = turns(faced.to(self.drawn) * (2 * math.pi / s.directions))
-        self.headings = (faced.bincount(minlength=s.directions) / len(faced) + UNSEEN_HEADING).log()
+        usual = faced.bincount(minlength=s.directions) / len(faced)
+        self.headings = (
+            usual + usual.roll(s.directions // 2) + UNSEEN_HEADING
+        ).log()  # either way is as good
 
         def measure(copy: Clips, window: Tensor | None = None) -> Motion:
             seen = self._observe(copy, window)[0]
@@ -121,12 +127,12 @@ class DrivingForce(Model):
         if clips.participants is None or not (usable := ((flags_of(clips) == 1) & moving).any(1)).any():
             raise InputError(
                 "driving_force learns from tracks that are flagged as taking part, and found none with two "
-                "frames or more. Add a column `participant` to the tracks: true for the group, false for the rest."
+                "frames or more. Add a column `participant` to the tracks: true for the group, else false."
             )
         others = ((flags_of(clips) == 0) & moving)[usable].any()
         if not others and (self.settings.score == "ratio" or self.settings.steps):
             raise InputError(
-                "Every flagged track takes part, so there is nothing to tell participants from. Add tracks with "
+                "Every flagged track takes part, so there is nothing to tell them from. Add tracks with "
                 "`participant` false, or learn from the group alone with experiment=driving_force_clutter."
             )
         return clips[usable].trim()
@@ -180,10 +186,30 @@ class DrivingForce(Model):
     def match(self, clips: Clips) -> Match:
         """Try the fields on each clip in every direction, or at every placement, and weigh the results."""
         self.require_fitted()
-        s, (motion, origin) = self.settings, self._observe(clips)
-        signs = self.drawn.new_tensor([1, -1] if self.learned["mirror"] else [1]).repeat_interleave(
-            s.directions
-        )
+        origins = find_origins(clips) if self.settings.join else None
+        motion, origin = self._observe(clips if origins is None else join_pieces(clips, origins))
+        maps, prior, _ = self._shortlist(motion)
+        found, fits, belief = self._at_each(motion, maps, self._infer)
+        weights = (belief + prior).log_softmax(1)[..., None]
+        mixed = (weights + logsigmoid(found)).logsumexp(1) - (weights + logsigmoid(-found)).logsumexp(1)
+        best = torch.arange(len(clips), device=maps.device), weights[..., 0].argmax(1)
+        centred = similarity(origin.double(), torch.full_like(origin[:, 0], self.learned["unit"]).double())
+        placement = maps[best].double() @ centred
+        tracks = [each if origins is None else each.gather(1, origins) for each in (mixed, motion.coverage)]
+        coverage = tracks[1] * clips.present
+        return Match(tracks[0], fits.logsumexp(-1).amax(1), placement, fits[best].argmax(-1), coverage)
+
+    def explains(self, clips: Clips) -> Tensor:
+        """(N,) the ``fit`` of :meth:`match`, by the fields alone and so at a fraction of the cost."""
+        self.require_fitted()
+        return self._shortlist(self._observe(clips)[0])[2].amax(1)
+
+    @torch.no_grad()
+    def _shortlist(self, motion: Motion) -> tuple[Tensor, Tensor, Tensor]:
+        """The (N, C, 3, 3) maps under which the fields fit best, with their (N, C) log priors and fits."""
+        s = self.settings
+        signs = self.drawn.new_tensor([1, -1] if self.learned["mirror"] else [1])
+        signs = signs.repeat_interleave(s.directions)
         index = torch.arange(len(signs), device=signs.device) % s.directions
         maps, prior = turns(index.to(signs) * (2 * math.pi / s.directions), signs), self.headings[index]
 
@@ -192,17 +218,14 @@ class DrivingForce(Model):
 
         if s.placements:
             maps, prior = search_placements(motion, maps, s.placements, fit), prior.new_zeros(())
-        with torch.no_grad():
-            maps = maps.expand(len(clips), -1, -1, -1)
-            kept = (fit(maps) + prior).topk(min(SHORTLIST, maps.shape[1])).indices
-            maps, prior = maps.take_along_dim(kept[..., None, None], 1), prior.expand(maps.shape[1])[kept]
-        found, fits, belief = self._at_each(motion, maps, self._infer)
-        weights = (belief + prior).log_softmax(1)[..., None]
-        mixed = (weights + logsigmoid(found)).logsumexp(1) - (weights + logsigmoid(-found)).logsumexp(1)
-        best = torch.arange(len(clips), device=maps.device), weights[..., 0].argmax(1)
-        centred = similarity(origin.double(), torch.full_like(origin[:, 0], self.learned["unit"]).double())
-        placement = maps[best].double() @ centred
-        return Match(mixed, fits.logsumexp(-1).amax(1), placement, fits[best].argmax(-1), motion.coverage)
+        maps = maps.expand(len(motion.seen), -1, -1, -1)
+        fits = fit(maps)
+        kept = (fits + prior).topk(min(SHORTLIST, maps.shape[1])).indices
+        return (
+            maps.take_along_dim(kept[..., None, None], 1),
+            prior.expand(maps.shape[1])[kept],
+            fits.gather(1, kept),
+        )
 
     def _observe(self, clips: Clips, window: Tensor | None = None) -> tuple[Motion, Tensor]:
         motion, origin = observe(
@@ -231,7 +254,11 @@ class DrivingForce(Model):
         if self.joint is None:
             return evidence[..., 0], fits, fits.logsumexp(-1)
         rounds, heading = self.joint(motion, evidence)
-        return rounds[-1], fits, fits.logsumexp(-1) if self.settings.placements else heading
+        return (
+            rounds[-1],
+            fits,
+            fits.logsumexp(-1) * (1 if self.settings.placements else FIT_WEIGHT) + heading,
+        )
 
     def _at_each(self, motion: Motion, maps: Tensor, work: Callable[[Motion], Any]) -> list[Tensor]:
         """The (N, C, ...) results of ``work`` on the motion under (N, C, 3, 3) maps, in bounded memory."""

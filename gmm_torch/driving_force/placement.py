@@ -1,4 +1,4 @@
-"""Affine maps from a clip to the frame in which the fields live, for training and for search (section 4.6)."""
+"""Affine maps from a clip to the fields' own frame, for training and for search (section 4.6)."""
 
 import math
 from collections.abc import Callable

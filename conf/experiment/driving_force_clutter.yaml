@@ -1,0 +1,15 @@
+# @package _global_
+# Section 4.6: learn from clean examples of a pattern, then find it anywhere in a cluttered view.
+defaults:
+  - override /method: driving_force
+
+method:
+  score: background
+  placements: 256
+  directions: 1
+  draws: 8
+  degree: 1
+  instants: 8
+  join: false
+  rounds: 0
+  steps: 0
