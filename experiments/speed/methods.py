@@ -3,10 +3,14 @@
 from collections.abc import Callable
 from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor
 
+import gmm_torch as gm
+from experiments.speed import plain
 from experiments.speed.race import OURS, Race, largest_error
+from gmm_torch.alignment import Aligner, refilm
 from gmm_torch.dtim import reduce
 
 
@@ -35,3 +39,26 @@ def reduction(count: int, device: str, tracks: int = 22, frames: int = 50) -> Ra
         largest_error,
         1e-4,
     )
+
+
+def particle_filter(count: int, device: str, at_once: int = 1) -> Race:
+    """Algorithm 1 as in ``experiment=alignment_sis``. Both sides are random, so errors only resemble."""
+    sizes = {"particles": 1000, "iterations": 19, "knots": 20, "instants": 20, "step": 0.5}
+    printed = {"robust": False, "start": "first", "rounds": 1, "proposal": "sis", "finish": "none"}
+    method = Aligner(correspondence="ids", **printed, **sizes)
+    filmed = refilm(gm.simulate(count, offence_only=True), method)
+    source, target = (each.to(device) for each in filmed)
+    pairs = list(zip(*(each.positions.transpose(1, 2).double().numpy() for each in filmed), strict=True))
+    return Race(
+        f"{count:,} filters of 1,000 particles and 20 generations on 11 tracks",
+        {
+            OURS: lambda: gm.align(source, target, method).residual,
+            _numpy(at_once): lambda: [plain.sis(*pair, at_once, **sizes) for pair in pairs],
+        },
+        lambda ours, theirs: float(abs(np.log(ours / theirs).mean())),
+        0.5,
+    )
+
+
+def _numpy(at_once: int) -> str:
+    return "NumPy and SciPy, " + ("one at a time" if at_once == 1 else f"{at_once:,} at once")

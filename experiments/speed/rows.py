@@ -34,6 +34,8 @@ ROWS = {
     "karcher": Row(kernels.means, 1000, 20, 100),
     "mixtures": Row(kernels.mixtures, 5000, 30, 100),
     "reduction": Row(methods.reduction, 32, 10, 50),
+    "filter": Row(methods.particle_filter, 4, 10, 30),
+    "filter-vectorised": Row(partial(methods.particle_filter, at_once=250), 4),
     "assign-one": Row(kernels.assignment, 1),
     "assign-2": Row(partial(kernels.assignment, shape=(2, 2)), 50_000),
     "assign-200": Row(partial(kernels.assignment, shape=(200, 200)), 100),
