@@ -46,7 +46,7 @@ def _logm(g: Tensor) -> Tensor:
     guess = _root_trace(first, second, 3 + first.abs() + second.abs(), _NEWTON_STEPS[0])
     minors = (second + 2 * guess).sqrt()
     miss, gap = ((first + 2 * minors).sqrt() / guess - 1).abs(), guess * minors - 1
-    exists = (gap > 1e-6) & (miss < (1e-4 * gap * gap).clamp(max=1e-9))  # at a half turn, miss ~ gap^2
+    exists = (gap > 1e-5) & (miss < (1e-4 * gap * gap).clamp(max=1e-9))  # at a half turn, miss ~ gap^2
 
     g = g.where(exists, eye)
     first, second, size = _unimodular_invariants(g)
