@@ -68,8 +68,22 @@ def blank(column: pd.Series) -> np.ndarray:
 def categories(codes: np.ndarray, names: Sequence[str | None]) -> pd.Categorical:
     """``names[codes]``, where names may repeat. None, and the code -1, are missing."""
     merged, distinct = pd.factorize(np.array(names, object))
-    merged = np.append(merged, -1).astype(np.min_scalar_type(-len(merged) - 2))
-    return pd.Categorical.from_codes(merged.take(codes), pd.Index(distinct, object), validate=False)
+    if len(distinct) < len(names):
+        codes = np.append(merged, -1).astype(np.min_scalar_type(-len(merged) - 2))[codes]
+    return pd.Categorical.from_codes(codes, pd.Index(distinct, object), validate=False)
+
+
+def runs(*columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The starts and lengths of the stretches of rows in which no column changes.
+
+    Tracks are mostly saved one after another, so work on ids is done once a stretch.
+    """
+    opens = np.zeros(len(columns[0]), bool)
+    opens[:1] = True
+    for column in columns:
+        opens[1:] |= column[1:] != column[:-1]
+    starts = np.flatnonzero(opens)
+    return starts, np.diff(starts, append=len(opens))
 
 
 def text(table: pd.DataFrame, column: str, missing: Sequence[str] = ("",)) -> pd.Categorical:
@@ -96,16 +110,19 @@ def join(parts: Sequence[pd.Categorical], between: str = "_") -> pd.Categorical:
     joined = parts[0]
     for part in parts[1:]:
         size = max(len(part.categories), 1)
-        codes, pairs = pd.factorize(joined.codes.astype(np.int64) * size + part.codes)
-        codes[joined.isna() | part.isna()] = -1
+        starts, lengths = runs(joined.codes, part.codes)
+        first, second = joined.codes[starts].astype(np.int64), part.codes[starts]
+        codes, pairs = pd.factorize(first * size + second)
+        codes[(first < 0) | (second < 0)] = -1
         left, right = [*joined.categories, ""], [*part.categories, ""]
         joined = categories(codes, [f"{left[max(p, 0) // size]}{between}{right[p % size]}" for p in pairs])
+        joined = joined.repeat(lengths)
     return joined
 
 
 def convert(column: pd.Categorical, function: Callable[[str], Any], missing: Any) -> np.ndarray:
     """``function`` of each row's text, computed once for each distinct value."""
-    return np.array([*map(function, column.categories), missing]).take(column.codes)
+    return np.array([*map(function, column.categories), missing])[column.codes]
 
 
 def numbers(table: pd.DataFrame, column: str, decimal: str | None = None) -> np.ndarray:

@@ -79,6 +79,10 @@ def tidy(table: pd.DataFrame, chosen: dict[str, list[str]], clip: str, options: 
             missing = cells.MISSING if ours == "role" else ("",)
             rows[ours] = cells.join([cells.text(table, name, missing) for name in theirs])
     rows |= {ours: cells.numbers(table, theirs, options.decimal) for theirs, ours in features.items()}
+    for ours in ("width", "height") if "width" in rows else ():
+        cells.refuse(
+            table, rows[ours] < 0, chosen[ours][0], "but a size cannot be negative. Correct the cell."
+        )
     if "left" in rows:
         rows["x"], rows["y"] = rows.pop("left") + rows["width"] / 2, rows.pop("top") + rows["height"] / 2
     if "clip" not in rows:

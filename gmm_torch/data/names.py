@@ -10,7 +10,7 @@ from gmm_torch.errors import InputError
 USUAL = {
     "clip": "clip clipid clipname playid play sequenceid sequence seq sceneid scene videoid video",
     "track": "track trackid playerid player nflid objectid object agentid agent pedestrianid pedid "
-    "personid vehicleid particle individual id",
+    "personid vehicleid particleid particle individual id",
     "frame": "frame frameid framenumber frameno frameindex frameidx",
     "time": "time timestamp t seconds times timems",
     "x": "x posx xpos positionx xposition centrex centerx xcentre xcenter cx",

@@ -33,15 +33,26 @@ def _natural(name: str) -> tuple[str, str]:
 
 def ranked(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """Each row's rank among the distinct names, and those names, with 2 before 10."""
-    codes, distinct = pd.factorize(column)
+    text = column.astype("category").array
+    starts, lengths = cells.runs(text.codes)
+    codes, distinct = pd.factorize(text[starts])
     names = np.asarray(distinct, object)
     order = sorted(range(len(names)), key=list(map(_natural, names)).__getitem__)
-    return np.argsort(order)[codes], names[order]
+    return np.argsort(order)[codes].repeat(lengths), names[order]
 
 
 def without_repeats(rows: pd.DataFrame, options: Options) -> pd.DataFrame:
     """Drop rows that repeat a sighting, and refuse a track that is in two places at once."""
     name = timing.clock(rows)
+    ids, frames = (
+        [rows[each].astype("category").array.codes for each in ("clip", "track")],
+        rows[name].to_numpy(),
+    )
+    starts, _ = cells.runs(*ids)
+    advances = np.append(True, frames[1:] > frames[:-1])
+    advances[starts] = True
+    if advances.all() and pd.MultiIndex.from_arrays([each[starts] for each in ids]).is_unique:
+        return rows
     sighting = rows.groupby(["clip", "track", name], observed=True, sort=False).ngroup().to_numpy()
     if sighting.max() + 1 == len(rows):
         return rows
@@ -64,14 +75,15 @@ def without_repeats(rows: pd.DataFrame, options: Options) -> pd.DataFrame:
 def pack(rows: pd.DataFrame, clip: np.ndarray, names: np.ndarray, options: Options) -> Clips:
     """The batch of ``rows``, of which row r belongs to the clip ``names[clip[r]]``."""
     track, ids = ranked(rows["track"])
-    member, members = pd.factorize(clip * len(ids) + track, sort=True)
+    opening, lengths = cells.runs(clip, track)
+    member, members = pd.factorize(clip[opening] * len(ids) + track[opening], sort=True)
     owner = members // len(ids)
     starts = owner.searchsorted(np.arange(len(names)))
     slots = np.arange(len(members)) - starts[owner]
     grid = timing.grid(rows, clip, options.step, was_cut=options.window is not None)
     shape = (len(names), int(slots.max()) + 1, int(grid.instant.max()) + 1)
     _check_size(rows, shape, widest=names[owner[slots.argmax()]], longest=names[clip[grid.instant.argmax()]])
-    cell = (clip * shape[1] + slots[member]) * shape[2] + grid.instant
+    cell = ((owner * shape[1] + slots) * shape[2])[member].repeat(lengths) + grid.instant
     mask = np.zeros(shape, bool)
     mask.reshape(-1)[cell] = True
     if mask.sum() < len(rows):
@@ -89,7 +101,7 @@ def pack(rows: pd.DataFrame, clip: np.ndarray, names: np.ndarray, options: Optio
         if column in rows:
             codes = _role_codes(rows) if column == "role" else rows[column].fillna(-1).to_numpy(np.int64)
             tensors[f"{column}s"] = np.full(shape[:2], -1)
-            tensors[f"{column}s"][owner, slots] = per_track(codes, member, column, options)
+            tensors[f"{column}s"][owner, slots] = per_track(codes, member.repeat(lengths), column, options)
     content: dict[str, Any] = {name: torch.from_numpy(array) for name, array in tensors.items()}
     return Clips(
         names=tuple(names),
@@ -123,6 +135,8 @@ def _check_size(rows: pd.DataFrame, shape: tuple[int, int, int], widest: str, lo
 
 def _dtype(rows: pd.DataFrame, clip: np.ndarray) -> type:
     """float32, unless its rounding would exceed 1/50,000 of some clip's extent, as with map coordinates."""
+    if all(-10_000 <= rows[axis].to_numpy().min() <= rows[axis].to_numpy().max() <= 10_000 for axis in "xy"):
+        return np.float32
     groups = rows[["x", "y"]].groupby(clip)
     low, high = groups.min().to_numpy(), groups.max().to_numpy()
     extent, size = (high - low).max(1), np.maximum(-low, high).max(1)
@@ -141,13 +155,13 @@ def _role_codes(rows: pd.DataFrame) -> np.ndarray:
 
 def per_track(codes: np.ndarray, member: np.ndarray, column: str, options: Options) -> np.ndarray:
     """Each track's commonest known code, or -1."""
-    known = codes >= 0
+    starts, lengths = cells.runs(member, codes)
+    runs = pd.DataFrame({"member": member[starts], "code": codes[starts], "rows": lengths})
+    runs = runs[runs["code"] >= 0]
     result = np.full(member.max() + 1, -1)
-    result[member[known]] = codes[known]
-    if (result[member] != codes)[known].any():
-        votes = (
-            pd.DataFrame({"member": member[known], "code": codes[known]}).groupby(["member", "code"]).size()
-        )
+    result[runs["member"]] = runs["code"]
+    if (result[runs["member"]] != runs["code"]).any():
+        votes = runs.groupby(["member", "code"])["rows"].sum()
         ranking = votes.sort_values(ascending=False, kind="stable").index.to_frame(index=False)
         winners = ranking.drop_duplicates("member")
         result[winners["member"]] = winners["code"]

@@ -120,10 +120,13 @@ def find_layout(path: Path, known: Iterable[str]) -> Layout:
             commas = shows_commas([cells[each, separator] for each in numeric])
             return Layout([str(n + 1) for n in range(width)], separator, row, True, commas)
     spaced = any(f'{separator} "' in line for line in lines.values()) or f"{separator} " in lines[row]
-    commas = shows_commas([cells[each, separator] for each in lines if each > row])
-    return Layout(
-        distinct([unguard(clean(c)) for c in cells[row, separator]]), separator, row + 1, spaced, commas
-    )
+    head, body = cells[row, separator], [cells[each, separator] for each in lines if each > row]
+    # R's write.table numbers the rows in a column that the header leaves out.
+    numbered = {each[0] for each in body if len(each) == len(head) + 1 and each[0].isdigit() and each[-1]}
+    if body and len(numbered) == len(body) and (separator != "," or lines[max(lines)].startswith('"')):
+        head = ["", *head]
+    commas = shows_commas(body)
+    return Layout(distinct([unguard(clean(c)) for c in head]), separator, row + 1, spaced, commas)
 
 
 def _split(line: str, separator: str) -> list[str]:

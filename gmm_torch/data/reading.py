@@ -107,7 +107,7 @@ def _parts(source: Table, plays: Table | None, options: Options) -> Iterator[pd.
         kinds = (nfl.plan if nfl.recognises(names, options) else columns.plan)(names, options)
         return dict.fromkeys(kinds, str) if options.decimal == "," else kinds  # or 1.234 would be parsed
 
-    with _unpacked(Path(source).expanduser()) as root:
+    with _unpacked(tables.located(source)) as root:
         if not root.is_dir():
             table = tables.load(source, plan, known)
             yield _tidy(table, _clip_name(Path(root.name)), root.parent, plays, options)

@@ -44,7 +44,7 @@ def match(table: pd.DataFrame, column: str, names: Sequence[str]) -> np.ndarray:
 
 def from_tracks(rows: pd.DataFrame, clip: np.ndarray, count: int, options: Options) -> dict[str, Record]:
     """The further columns of the tracks that have one value in each of the ``count`` clips."""
-    records, unused, opens = {}, [], np.diff(clip, prepend=-1) != 0
+    records, unused, clip = {}, [], clip.astype(np.min_scalar_type(count))
     for name in header(rows):
         if (name in OURS and name not in ("label", "mirrored")) or FEATURE.fullmatch(key(name)):
             continue
@@ -57,7 +57,7 @@ def from_tracks(rows: pd.DataFrame, clip: np.ndarray, count: int, options: Optio
             unused.append(name)
             continue
         column = cells.text(rows, name)
-        changes = np.flatnonzero(opens | (column.codes != np.roll(column.codes, 1)))
+        changes, _ = cells.runs(clip, column.codes)
         record, clash = _record(column[changes], clip[changes], count)
         if not clash.any():
             records[_spelling(name)] = record

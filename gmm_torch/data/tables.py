@@ -2,6 +2,7 @@
 
 import csv
 import lzma
+import os
 import re
 import zipfile
 import zlib
@@ -93,10 +94,20 @@ def peek(source: Table, known: Iterable[str] = (), name: str = "") -> list[str]:
         )
 
 
+def located(source: object) -> Path:
+    """The path of a source that is no DataFrame."""
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(
+            f"A table must be a path or a pandas DataFrame, not {type(source).__name__}. "
+            "For a tensor of positions, use gm.Clips(positions)."
+        )
+    return Path(source).expanduser()
+
+
 @contextmanager
 def _opened(source: str | Path, name: str) -> Iterator[Path]:
     """Blame the file for whatever goes wrong while it is read."""
-    path = Path(source).expanduser()
+    path = located(source)
     if not path.is_file():
         raise InputError(f"{name}: there is no such file.")
     try:

@@ -105,7 +105,7 @@ def _fingerprint(model: Model, clips: Clips, seed: int) -> str:
         repr((model.settings, model.learned, seed, clips.labels, clips.mirrored)).encode()
     )
     for tensor in (each for each in vars(clips).values() if isinstance(each, Tensor)):
-        digest.update(tensor.detach().cpu().contiguous().view(torch.uint8).numpy())
+        digest.update(tensor.detach().cpu().numpy().tobytes())
     return digest.hexdigest()
 
 
@@ -152,11 +152,12 @@ def descend(
         "enable_progress_bar": False,
         "enable_model_summary": False,
     }
-    callbacks = [Watch(model.name, progress, path, fingerprint), *options.get("callbacks", [])]
+    arguments = defaults | options
+    arguments["callbacks"] = [Watch(model.name, progress, path, fingerprint), *options.get("callbacks", [])]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", PossibleUserWarning)
         warnings.filterwarnings("ignore", module="lightning")
-        trainer = Trainer(**defaults | options | {"callbacks": callbacks})
+        trainer = Trainer(**arguments)
         try:
             trainer.fit(Descent(model, draw, seed), ckpt_path=resumed, weights_only=True)
         except SIGTERMException:  # it would end the program with the status of success

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -22,10 +23,10 @@ def launch(work: Callable[[str], Any], devices: int, accelerator: str = "cpu") -
     fabric = Fabric(
         accelerator=accelerator, strategy="ddp_spawn", devices=devices, plugins=LightningEnvironment()
     )
-    return fabric.launch(_start, work, max(1, torch.get_num_threads() // devices))
+    return fabric.launch(partial(_start, work, max(1, torch.get_num_threads() // devices)))
 
 
-def _start(fabric: Any, work: Callable[[str], Any], threads: int) -> Any:
+def _start(work: Callable[[str], Any], threads: int, fabric: Any) -> Any:
     torch.set_num_threads(threads)
     return work(str(fabric.device))
 
@@ -75,4 +76,4 @@ def _on_cpu(prediction: Prediction) -> Prediction:
     def moved(values: dict[str, Any]) -> dict[str, Any]:
         return {name: v.to("cpu") if isinstance(v, torch.Tensor | Clips) else v for name, v in values.items()}
 
-    return replace(prediction, **moved(vars(prediction)) | {"evidence": moved(prediction.evidence)})
+    return replace(prediction, **moved({**vars(prediction), "evidence": moved(prediction.evidence)}))

@@ -29,6 +29,7 @@ HEAD = "clip,track,frame,x,y\na,1,0,1.5,2\n\na,1,1,2.5,2\n"
         (HEAD + "a,1,-1000000000,1,2\n", "row 5: frame -1000000000 of clip 'a' is far from"),
         (HEAD + "a,1,1e30,1,2\n", "row 5: frame 1e.30 of clip 'a' is far from"),
         ("track,frame,x,y,participant\n1,0,1,2,maybe\n", "row 2: participant is 'maybe'.*1 or 0"),
+        ("track,frame,x,y,width,height\n1,0,1,2,-3,4\n", "row 2: width .* negative"),
         ("track,time,x,y\n1,01/02/2024 10:00,1,2\n", "row 2: time .* not a time"),
         ("clip,track,frame,x,y\n", "no rows"),
         ("clip,track,frame,x,y\na,1,0,NA,NA\n", "no rows.*without a position: 1"),
@@ -86,6 +87,7 @@ def test_bad_tables_beside_the_tracks(kind, content, message, tidy, saved):
         ({"columns": {"z": "x"}}, "has no 'z'"),
         ({"columns": {"x": "east"}}, "no column 'east', which data.columns.x names"),
         ({"labels": "absent.csv"}, "absent.csv: there is no such file"),
+        ({"labels": {"12": "run"}}, "path or a pandas DataFrame, not dict"),
         ({"event": "snap"}, "for NFL plays"),
     ],
 )

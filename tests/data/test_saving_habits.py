@@ -35,6 +35,7 @@ HABITS = {
     "title": lambda t: "Track export, by frame\nMade on 4 May\n\n" + text(t),
     "spreadsheet's hint": lambda t: "sep=;\n" + text(t, sep=";"),
     "index column": lambda t: text(t, index=True),
+    "R's row names": lambda t: text(t, index=True, index_label=False, sep=" ", quoting=csv.QUOTE_NONNUMERIC),
     "ids as floats": lambda t: text(t.astype({"track": float, "frame": float})),
     "exponents": lambda t: text(t.astype({"track": float}), float_format="%.7e"),
     "typographic minus": lambda t: text(t).replace("-", "\N{MINUS SIGN}"),

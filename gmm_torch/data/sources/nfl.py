@@ -79,9 +79,15 @@ def rows(table: pd.DataFrame, folder: Path | None, plays: Table | None, options:
         tidy = tidy.assign(**_highlight(table, tidy))
     tidy = columns.tidy(tidy, {ours: [ours] for ours in columns.OURS if ours in tidy}, "", options)
     tidy = _window(tidy, options)
+    # What is known of a play or a side is worked out for one row of each stretch, then spread over it.
+    sides = tidy["offence"].to_numpy() if is_highlight else tidy["team"].array.codes
+    starts, lengths = cells.runs(tidy["clip"].array.codes, sides)
+    runs = tidy.iloc[starts]
     if not is_highlight or plays is not None:
-        tidy = _with_plays(tidy, folder, plays, options)
-    return _turned(_with_offence(tidy, options))
+        runs = _with_plays(runs, folder, plays, options)
+    runs = _with_offence(runs, options)
+    spread = {name: tidy[name] if name in tidy else runs[name].array.repeat(lengths) for name in runs}
+    return _turned(pd.DataFrame(spread, tidy.index, copy=False))
 
 
 def _text(table: pd.DataFrame, name: str) -> pd.Categorical:
@@ -110,8 +116,8 @@ def _highlight(table: pd.DataFrame, tidy: pd.DataFrame) -> dict[str, Any]:
     names = tables.header(table)
     kind, description = _text(table, "playType"), _text(table, "playDescription")
     kinds = cells.categories(kind.codes, [each.removeprefix("play_type_") for each in kind.categories])
-    sides = cells.categories(description.codes, [_run_side(each) for each in description.categories])
-    sides[kinds != "rush"] = None
+    rushes = np.where(kinds == "rush", description.codes, -1)
+    sides = cells.categories(rushes, [_run_side(each) for each in description.categories])
     scramble = cells.convert(description, lambda each: " scrambles " in each, False) & (kinds == "rush")
     label = pd.Series(np.where(kinds == "rush", cells.convert(sides, "run_{}".format, None), kinds))
     label[scramble | (kinds == "sack")] = "pass"  # the play that was called
@@ -137,12 +143,15 @@ def _run_side(description: str) -> str | None:
 
 def _window(rows: pd.DataFrame, options: Options) -> pd.DataFrame:
     frame, event = rows["frame"].to_numpy(), rows["event"].array
-    start = _per_play(rows, frame, "min") if options.event == "first" else np.full(len(rows), np.nan)
-    for events in [(options.event,)] if options.event else _STARTS:
-        if not np.isnan(start).any():
-            break
-        marked = cells.convert(event, lambda name, events=events: name.lower() in events, False)  # type: ignore[misc]
-        start = np.where(np.isnan(start), _per_play(rows, np.where(marked, frame, np.nan), "min"), start)
+    play = rows["clip"].array
+    start = np.full(len(play.categories), np.nan)
+    for events in [(options.event.lower(),)] if options.event else _STARTS:
+        marked = cells.convert(event, {name: name.lower() in events for name in event.categories}.get, False)
+        marked |= options.event == "first"
+        earliest = np.full_like(start, np.nan)
+        np.fmin.at(earliest, play.codes[marked], frame[marked])
+        start = np.where(np.isnan(start), earliest, start)
+    start = start[play.codes]
     what, lacking = options.event or "snap", np.isnan(start)
     cure = "(data.event=first starts at the first frame)"
     options.count(f"Left out, plays without a {what} {cure}", rows["clip"][lacking].nunique())
@@ -165,9 +174,9 @@ def _beside(folder: Path | None, stem: str) -> Path | None:
 
 
 def _with_plays(
-    rows: pd.DataFrame, folder: Path | None, plays: Table | None, options: Options
+    runs: pd.DataFrame, folder: Path | None, plays: Table | None, options: Options
 ) -> pd.DataFrame:
-    """The rows with the columns of ``plays.csv`` and ``games.csv``, looked for beside the tracks."""
+    """``runs`` with the columns of ``plays.csv`` and ``games.csv``, looked for beside the tracks."""
     games = _beside(Path(plays).parent if isinstance(plays, str | Path) else None, "games")
     for source, ours, ids in (
         (_beside(folder, "plays") if plays is None else plays, "clip", ("gameId", "playId")),
@@ -185,35 +194,33 @@ def _with_plays(
             table.assign(**{ours: listed}), twice, ours, "as in a different row. Delete one of them."
         )
         row_of = {name: row for row, name in enumerate(listed)}
-        found = cells.convert(rows[ours].array, lambda name, row_of=row_of: row_of.get(name, -1), -1)  # type: ignore[misc]
+        found = np.array([row_of.get(name, -1) for name in runs[ours]], int)
         options.say(f"{Path(file).name} is joined by {' and '.join(ids)}.")
-        options.count(f"Plays that {Path(file).name} does not list", rows["clip"][found < 0].nunique())
-        further = [name for name in tables.header(table) if name not in rows and key(name) != "playid"]
-        runs = np.flatnonzero(np.diff(found, prepend=-2))
-        at, lengths = found[runs], np.diff(runs, append=len(found))
-        facts = {n: cells.text(table, n, MISSING).take(at, allow_fill=True).repeat(lengths) for n in further}
-        rows = pd.concat([rows, pd.DataFrame(facts, rows.index, copy=False)], axis=1)
-    return rows
+        options.count(f"Plays that {Path(file).name} does not list", runs["clip"][found < 0].nunique())
+        further = [name for name in tables.header(table) if name not in runs and key(name) != "playid"]
+        facts = {name: cells.text(table, name, MISSING).take(found, allow_fill=True) for name in further}
+        runs = runs.assign(**facts)
+    return runs
 
 
-def _with_offence(rows: pd.DataFrame, options: Options) -> pd.DataFrame:
-    if "offence" in rows:
-        flags = rows["offence"].to_numpy()
+def _with_offence(runs: pd.DataFrame, options: Options) -> pd.DataFrame:
+    if "offence" in runs:
+        flags = runs["offence"].to_numpy()
     else:
         # Teams are compared by their codes in one list of names. Until 2022 they are "home" and "away".
         wanted = ("team", "possessionTeam", "homeTeamAbbr", "visitorTeamAbbr")
-        texts = [_text(rows, name) for name in wanted]
+        texts = [_text(runs, name) for name in wanted]
         names = ["home", "away", *{name.lower() for each in texts for name in each.categories}]
         team, owner, home, away = (
             cells.convert(t, lambda name: names.index(name.lower()), -1) for t in texts
         )
         team = np.where(team == 0, home, np.where(team == 1, away, team))
         flags = (team == owner) & (owner >= 0)
-    known = _per_play(rows, flags == 1, "any")
+    known = _per_play(runs, flags == 1, "any")
     cure = "(it needs plays.csv, and before 2023 games.csv, beside the tracks)"
-    options.count(f"Plays whose offence is not known {cure}", rows["clip"][~known].nunique())
-    rows = rows.drop(columns=["team", "offence"], errors="ignore")
-    return rows.assign(participant=np.where(known, flags == 1, -1).astype(np.int8))
+    options.count(f"Plays whose offence is not known {cure}", runs["clip"][~known].nunique())
+    runs = runs.drop(columns=["team", "offence"], errors="ignore")
+    return runs.assign(participant=np.where(known, flags == 1, -1).astype(np.int8))
 
 
 def _turned(rows: pd.DataFrame) -> pd.DataFrame:
@@ -231,5 +238,9 @@ def _turned(rows: pd.DataFrame) -> pd.DataFrame:
         sign = np.where(sign == 0, np.sign(defence - offence), sign)
         cure = "whose direction is not known. Put plays.csv and games.csv beside the tracks."
         cells.refuse(rows, np.isnan(sign), "clip", cure)
-    rows = rows.assign(x=np.where(sign < 0, FIELD[0] - x, x), y=np.where(sign < 0, FIELD[1] - y, y))
+    turned = {
+        axis: np.subtract(size, v, out=v.copy(), where=sign < 0)
+        for axis, v, size in zip("xy", (x, y), FIELD, strict=True)
+    }
+    rows = rows.assign(**{axis: pd.Series(values, rows.index, copy=False) for axis, values in turned.items()})
     return rows.drop(columns=["direction", *(["participant"] if (rows["participant"] < 0).all() else [])])
