@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn.functional import one_hot
 
 from gmm_torch.clips import Clips
 from gmm_torch.data.augment import with_mirror_images
@@ -40,3 +41,17 @@ def balanced_draws(targets: Tensor, classes: int, power: float = 0.7) -> tuple[T
     """
     counts = torch.bincount(targets, minlength=classes).float()
     return counts[targets] ** -power, (1 - power) * counts.log()
+
+
+def calibrate(distances: Tensor, targets: Tensor) -> tuple[float, float]:
+    """The class-balanced log loss of held-out (n, C) distances, and the sharpness that calibrates them.
+
+    As in Platt's scaling, one imagined mistake keeps a faultless few from giving certainty.
+    """
+    if not len(targets):
+        return 0, 1
+    count, classes = distances.shape
+    goals = (one_hot(targets, classes) * count + 1 / classes).to(distances) / (count + 1)
+    candidates = torch.logspace(-1, 4, 101, dtype=distances.dtype, device=distances.device)
+    losses = -(goals * (-candidates[:, None, None] * distances).log_softmax(-1)).sum(-1)
+    return float((losses / targets.bincount()[targets]).sum(1).min()), float(candidates[losses.sum(1).argmin()])

@@ -17,6 +17,12 @@ def centre(clips: Clips) -> Tensor:
     return masked_mean(clips.positions, clips.mask, (1, 2))
 
 
+def median_start(clips: Clips) -> Tensor:
+    """(N, 2) median of the tracks' positions at the first instant, which must hold a value if unseen."""
+    starts = clips.positions[:, :, 0].masked_fill(~clips.present[..., None], torch.nan)
+    return starts.nanquantile(0.5, dim=1).nan_to_num()
+
+
 def radius(clips: Clips) -> Tensor:
     """(N,) root mean square distance from the centre; one for a clip that is a single point."""
     squares = (clips.positions - centre(clips)[:, None, None]).square().sum(-1, keepdim=True)

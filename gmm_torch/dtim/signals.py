@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from gmm_torch.clips import Clips
-from gmm_torch.data.normalise import masked_mean
+from gmm_torch.data.normalise import masked_mean, median_start
 
 APPEARANCE = 12  # principal components of the features that count among a track's traits
 
@@ -34,9 +34,7 @@ class Signals(NamedTuple):
 
 def centred(clips: Clips) -> Tensor:
     """(N, P, T, 2) positions about the median of the tracks' starts."""
-    starts = clips.positions[:, :, 0].masked_fill(~clips.present[..., None], torch.nan)
-    origin = starts.nanquantile(0.5, dim=1).nan_to_num()
-    return (clips.positions - origin[:, None, None]).where(clips.present[..., None, None], 0)
+    return (clips.positions - median_start(clips)[:, None, None]).where(clips.present[..., None, None], 0)
 
 
 class Sensor(nn.Module):
