@@ -1,1 +1,1 @@
-_target_: gmm_torch.alignment.Aligner
+_target_: gmm_torch.alignment.Aligner.of

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from gmm_torch.alignment.newton import Cost, gram_of
+from gmm_torch.alignment.newton import gram_of
 from gmm_torch.alignment.scenes import Scene, stretches, transfer
 from gmm_torch.geometry import MatrixGroup
 from gmm_torch.geometry.fitting import generator_flows
@@ -14,7 +14,7 @@ _SHARPNESS = 0.5  # how strongly a step prefers the best partner of each track
 _FARTHEST = 30.0  # in radii: keeps the squares of points near the horizon within float32's precision
 
 
-class AnonymousCost(Cost):
+class AnonymousCost:
     """Minus the gain of the best partners, for each point of the target.
 
     Two tracks that share n instants at a mean squared distance d^2 gain ``n log(1 + reach^2 / (d^2 +
@@ -38,7 +38,7 @@ class AnonymousCost(Cost):
         return -gain.amax(2).sum(-1).minimum(gain.amax(3).sum(-1)) / self.scene.points
 
     def linearise(self, matrix: Tensor, when: Tensor) -> Tensor:
-        """Each source point is drawn to the mean of the target's points, weighted by how well the tracks suit."""
+        """Each source point is drawn to the target's points, weighted by how well their tracks suit."""
         x, y, seen, vx, vy = self.scene.source(when, moving=True)
         x, y, nearness = transfer(matrix, x, y)
         squared, gain, shrinkage = self._compare(matrix, x, y, nearness, seen)
@@ -54,7 +54,7 @@ class AnonymousCost(Cost):
     def _compare(
         self, matrix: Tensor, x: Tensor, y: Tensor, nearness: Tensor, seen: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
-        """(N, K, Q, P) mean squared distances and gains, and (N, K, 1, P) the factor that made them symmetric."""
+        """(N, K, Q, P) mean squared distances and gains, and the (N, K, 1, P) factor for symmetry."""
         total = self._columns @ torch.cat(_features(x, y, seen), 2)
         common = self.scene.target[2].mT @ seen
         count = seen.sum(2, keepdim=True) + 1e-6

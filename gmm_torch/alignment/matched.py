@@ -39,8 +39,8 @@ class MatchedCost:
 
     Args:
         partners: (3, N, 1, U, P) for each track of the source, the target's x, y, and 1 where it has one.
-        robust: a point costs ``1 - log(1 + reach^2 / (d^2 + grain^2)) / log(1 + reach^2 / grain^2)``. If false
-            it costs its distance d, as in section 5.6.1, and the source is held still beyond its ends.
+        robust: a point costs ``1 - log(1 + reach^2 / (d^2 + grain^2)) / log(1 + reach^2 / grain^2)``. If
+            false it costs its distance d, as in section 5.6.1, and the source is held beyond its ends.
     """
 
     def __init__(self, scene: Scene, partners: Tensor, space: str, robust: bool = True) -> None:

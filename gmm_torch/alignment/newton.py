@@ -33,15 +33,18 @@ class Cost(Protocol):
     def __call__(self, matrix: Tensor, when: Tensor) -> Tensor:
         """(N, K) the cost."""
 
-    def by_time(self, matrix: Tensor, when: Tensor) -> Tensor:
-        """(N, K, U) each time's part of the cost. Only the DTW baseline asks for it."""
-        raise NotImplementedError
-
     def linearise(self, matrix: Tensor, when: Tensor) -> Tensor:
         """(N, K, U, D + 2, D + 2) for each time, the sum of ``r r' / variance`` over the errors.
 
         ``r`` lists an error's derivatives along the D generators and the source's time, then minus the error.
         """
+
+
+class SeparableCost(Cost, Protocol):
+    """A cost that is a sum over the target's times, as dynamic time warping needs."""
+
+    def by_time(self, matrix: Tensor, when: Tensor) -> Tensor:
+        """(N, K, U) each time's part of the cost."""
 
 
 def chunk_size(like: Tensor, size: int) -> int:
@@ -95,7 +98,7 @@ def gauss_newton(
 
 
 def finish(cost: Cost, matrix: Tensor, clock: Tensor, steps: int) -> tuple[Tensor, Tensor]:
-    """Gauss-Newton steps, which are undone where they clearly raise the cost, as they can far from any fit."""
+    """Gauss-Newton steps, undone where they clearly raise the cost, as they can far from any fit."""
     moved, shifted = gauss_newton(cost, matrix, clock, steps)
     before = score(cost, matrix, clock)
     kept = (score(cost, moved, shifted) <= before + _LENIENCE)[..., None]

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from gmm_torch.alignment.clocks import with_knots
 from gmm_torch.alignment.manifold import AlignmentManifold
-from gmm_torch.alignment.newton import Cost, chunk_size, gauss_newton, in_chunks, move, score
+from gmm_torch.alignment.newton import Cost, SeparableCost, chunk_size, gauss_newton, in_chunks, move, score
 from gmm_torch.alignment.particles import particle_filter
 from gmm_torch.alignment.settings import Aligner
 from gmm_torch.geometry.fitting import shorten, solve_damped
@@ -45,7 +45,7 @@ def filter_particles(
     return *manifold.split(search.point[:, None]), search.curve
 
 
-def alternate(cost: Cost, matrix: Tensor, lengths: Tensor, turns: int = 12) -> tuple[Tensor, Tensor]:
+def alternate(cost: SeparableCost, matrix: Tensor, lengths: Tensor, turns: int = 12) -> tuple[Tensor, Tensor]:
     """The thesis's baseline: dynamic time warping and a spatial fit in turn, from one matrix a pair.
 
     The cost must compare every frame of the target. ``lengths`` is (N, 2). Returns the

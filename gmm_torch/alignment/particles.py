@@ -45,8 +45,8 @@ def particle_filter(
 ) -> Search:
     """Minimise N costs at once by proposing, weighing and resampling K particles each (Algorithms 1 and 2).
 
-    In iteration h, SIS moves by isotropic Gaussian noise of length about ``step / h``. SG-SIS draws a Langevin
-    direction about the steepest descent, and an exponential length of that mean. Weights are
+    In iteration h, SIS moves by isotropic Gaussian noise of length about ``step / h``. SG-SIS draws a
+    Langevin direction about the steepest descent, and an exponential length of that mean. Weights are
     ``exp(-lambda cost)``, with lambda set so that a tenth of the particles stay in effect. All the problems
     get the same random numbers, so that no answer depends on what else is in the batch.
 

@@ -41,7 +41,7 @@ class Pictures:
     def coarsened(self, side: int, blur: float) -> Self:
         """At most ``side`` pixels long, and smoothed by a Gaussian of deviation ``blur`` such pixels."""
         values = _reduced(self.values, side)
-        kernel = (-((torch.arange(-3, 4).to(values) / blur) ** 2) / 2).softmax(0)
+        kernel = (-((values.new_tensor(range(-3, 4)) / blur) ** 2) / 2).softmax(0)
         padded = functional.pad(values, (3, 3, 3, 3), "replicate")
         return type(self)((padded.unfold(3, 7, 1) @ kernel).unfold(2, 7, 1) @ kernel, self.extent)
 

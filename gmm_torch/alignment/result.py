@@ -182,7 +182,7 @@ def _within(clips: Clips) -> Tensor:
 
 
 def _inverted(warp: Tensor, lengths: Tensor, instants: int) -> Tensor:
-    """(N, instants) where (N, T) rising warps pass each whole instant; beyond their ends, at their last rate."""
+    """(N, instants) where (N, T) rising warps pass each whole instant, extended in straight lines."""
     wanted = torch.arange(instants, dtype=warp.dtype, device=warp.device).repeat(len(warp), 1)
     last = lengths[:, None] - 1
     low = (torch.searchsorted(warp.contiguous(), wanted) - 1).minimum(last - 1).clamp(min=0)

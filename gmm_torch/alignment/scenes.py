@@ -69,7 +69,7 @@ class Scene:
 
 
 def transfer(matrix: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """(N, K, U, P) points moved by (N, K, 3, 3) matrices, and their inverse depths, of which none is infinite."""
+    """(N, K, U, P) points moved by (N, K, 3, 3) matrices, and their inverse depths, all finite."""
     entries = matrix[..., None, None].movedim((2, 3), (0, 1))
     across, along, depth = (torch.addcmul(c, a, x).addcmul(b, y) for a, b, c in entries)
     nearness = depth.clamp(min=HORIZON).reciprocal()
@@ -77,7 +77,7 @@ def transfer(matrix: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor, Tens
 
 
 def stretches(matrix: Tensor, x: Tensor, y: Tensor, nearness: Tensor) -> list[Tensor]:
-    """The entries a, b, c, d of the 2 x 2 derivative of the transform, from what :func:`transfer` returned."""
+    """The entries a, b, c, d of the transform's 2 x 2 derivative, from what :func:`transfer` returned."""
     entries = matrix[..., None, None].movedim((2, 3), (0, 1))
     return [
         torch.addcmul(entries[row, column], moved, entries[2, column], value=-1) * nearness

@@ -70,7 +70,7 @@ def search_round(source: Clips, target: Clips, settings: Aligner, number: int, s
     clock, steps = with_knots(clock, settings.rates), 2 * (settings.finish == "newton")
     if known:
         cost = MatchedCost(scene, scene.target, settings.space, settings.robust)
-        matrix, clock = finish(cost, matrix, clock, 2 * steps)
+        matrix, clock = finish(cost, matrix, clock, 3 * steps)
         partners = torch.arange(target.mask.shape[1], device=target.device).expand_as(scene.target[2, :, 0])
         margins = None
     else:

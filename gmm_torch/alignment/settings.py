@@ -31,8 +31,9 @@ class Aligner:
         pixels: what is compared in videos: grey, colour, silhouette or flow.
         robust: bound the cost of each matched point; if false, the cost is the mean distance. Clips with ids
             fall back on the mean distance if they prove to show different motions.
-        start: ``search`` seeds the particles widely. ``first`` spreads them around the fit to the first frames.
-        instants: at how many of the target's frames the particles are judged.
+        start: ``search`` seeds the particles widely, and ``first`` around the fit to the first frames. Tracks
+            without ids are always searched.
+        instants: at how many of the target's frames the particles are judged, for tracks.
         proposal, particles, iterations, step: see :func:`particle_filter`.
         finish: ``newton`` for Gauss-Newton steps, ``dtw`` to alternate time warping with a spatial fit, or
             ``none``.
@@ -65,6 +66,11 @@ class Aligner:
                 raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
         if not isinstance(self.step, int | float) or not self.step > 0:
             raise InputError(f"step must be a positive number, not {self.step!r}.")
+
+    @classmethod
+    def of(cls, **settings: Any) -> Self:
+        """As the constructor, but a setting that does not exist is an :class:`InputError`."""
+        return cls().amended(**settings)
 
     def amended(self, **settings: Any) -> Self:
         """A copy with some settings changed."""

@@ -70,7 +70,7 @@ def _paired(source: Clips, target: Clips) -> tuple[Clips, Clips]:
     count = max(len(source), len(target))
     if {len(source), len(target)} - {1, count}:
         raise InputError(
-            f"There are {len(source)} sources and {len(target)} targets. Give as many of each, or one of either."
+            f"There are {len(source)} sources and {len(target)} targets. Give equally many, or just one."
         )
     floats = (each if each.dtype.is_floating_point else each.to(torch.float64) for each in (source, target))
     first, second = (each if len(each) == count else each[[0] * count] for each in floats)

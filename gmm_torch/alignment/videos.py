@@ -99,7 +99,7 @@ def align_videos(
 
     Args:
         source, target: files, folders of images or arrays, as :func:`gmm_torch.video.read_frames` takes them.
-        method: the settings, which ``settings`` amend; see :class:`Aligner`. ``pixels`` says what is compared.
+        method: the settings, which ``settings`` amend; see :class:`Aligner`. ``pixels`` is the cost.
     """
     method = (method or Aligner()).amended(**settings)
     if method.space == "fundamental":
@@ -188,12 +188,10 @@ def _timings(cost: PixelCost, matrix: Tensor, clocks: Tensor, seed: int) -> Tens
     Repeated actions fit at many timings. A table of every frame against every other makes each try cheap.
     """
     count = min(len(cost.source), _MOST_FRAMES)
-    every = torch.linspace(0, 1, count).to(clocks)[None, :, None].expand(-1, -1, cost.times.shape[1])
+    frames, columns = (torch.arange(each, device=clocks.device) for each in (count, cost.times.shape[1]))
+    every = (frames / (count - 1))[None, :, None].expand(-1, -1, len(columns))
     table = in_chunks(cost.by_time, cost.size, matrix.expand(-1, count, 3, 3), every)[0]
-    table, columns = (
-        torch.cat([cost.weights, table, cost.weights]),
-        torch.arange(every.shape[2]).to(matrix.device),
-    )
+    table = torch.cat([cost.weights, table, cost.weights])
 
     def look_up(clock: Tensor) -> Tensor:
         at = (read_clock(clock, cost.times) * (count - 1) + 1).clamp(0, count + 1)
@@ -206,10 +204,11 @@ def _timings(cost: PixelCost, matrix: Tensor, clocks: Tensor, seed: int) -> Tens
 
 
 def _judge(cost: PixelCost, matrix: Tensor, when: Tensor) -> tuple[Tensor, Tensor]:
-    """The mean misfit, and a confidence from how low it is, the overlap, and how much other timings raise it."""
+    """The mean misfit, and a confidence from that, the overlap, and how much other timings raise it."""
     slips = when.new_tensor([0, -0.13, -0.05, 0.05, 0.13])[:, None]
     misfit, overlap = cost.misfit(matrix.expand(-1, len(slips), 3, 3), when + slips)
     weights = cost.weights * overlap[0]
     mean = ((misfit[0] * weights).sum(1) + 1e-6) / (weights.sum(1) + 1e-6)
-    ratios = [0.25 / mean[0], weights[0].sum() / 0.25, (mean[1:].mean() / (mean[0] + GRAIN) / 1.2) ** 2]
+    most = 0.25 if cost.kind == "flow" else 0.125  # the flow of equal motions is itself noisy
+    ratios = [most / mean[0], weights[0].sum() / 0.25, (mean[1:].mean() / (mean[0] + GRAIN) / 1.2) ** 2]
     return mean[0], (4 * torch.stack(ratios).amin().log()).sigmoid()
