@@ -9,7 +9,8 @@ from torch import Tensor
 from gmm_torch.errors import InputError
 from gmm_torch.kernels.launch import Kernel, require, working_copy
 
-_LANES = 64  # series that one CPU job compares with another at once, so that its inner loop vectorises
+_LANES = 128  # series that one CPU job compares with another at once, so that its inner loop vectorises
+_STRIP = 2560  # columns x lanes that are swept together, so that they stay in the first cache
 _FEW = 6  # fewer series than this are quicker one at a time
 _CELLS = 1 << 24  # cost entries held at once while paths are found
 
@@ -65,7 +66,7 @@ def dtw(
     if path or a.requires_grad or b.requires_grad:
         distances, paths = _along_paths(a, b, lengths_a, lengths_b, band)
         return (distances, paths) if path else distances
-    if len(b) < min(len(a), 4 * _LANES):  # the longer list fills the lanes better
+    if len(b) < min(len(a), 2 * _LANES):  # the longer list fills the lanes better
         return _distances(b, a, lengths_b, lengths_a, band, same).T.to(dtype)
     return _distances(a, b, lengths_a, lengths_b, band, same).to(dtype)
 
@@ -130,9 +131,9 @@ def _distances(a: Tensor, b: Tensor, lengths_a: Tensor, lengths_b: Tensor, band:
     packed = working_copy(b[filled].permute(0, 3, 2, 1)).flatten(2)
     if a.is_cuda:  # neighbouring threads read neighbouring series
         packed = packed.movedim(0, -1).contiguous().movedim(-1, 0)
-    first_needed = order.argsort() // lanes if same else torch.zeros_like(lengths_a)
+    last_needed = order.argsort() // lanes if same else torch.full_like(lengths_a, blocks)
     squares = a.new_zeros(len(a), len(b))
-    arguments = (a, packed, lengths_a, lengths_b[filled], filled, first_needed, band, (0,) * lanes, squares)
+    arguments = (a, packed, lengths_a, lengths_b[filled], filled, last_needed, band, (0,) * lanes, squares)
     scratch = [(((a.shape[1] + b.shape[1] + 1) * lanes,), a.dtype), (packed.shape[2:], a.dtype)]
     DISTANCE_KERNEL(len(a) * blocks, a.shape[1] * packed.shape[2] // 8, arguments, scratch)
     return (squares.maximum(squares.T) if same else squares).sqrt_()
@@ -163,55 +164,58 @@ def _sweep(
     lengths_a: Any,
     lengths_b: Any,
     members: Any,
-    first_needed: Any,
+    last_needed: Any,
     band: int,
     width: tuple[int, ...],
     squares: Any,
     diagonals: Any,
     partials: Any,
 ) -> None:
-    """One job fills the tables of one series of ``a`` against a block of ``b``, a row at a time.
+    """One job fills the tables of one series of ``a`` against a block of ``b``, a strip of columns at a time.
 
     ``b`` is (block, D, U x lanes), with the lanes side by side in each column. The count of lanes is the
     length of a tuple, which makes it a constant that the compiler can vectorise for. Cell (i, j) is kept in
     the slot of its diagonal, ``length + j - i``, where it replaces (i - 1, j - 1): the cell to its left is in
     the slot before, and the cell above in the slot after.
     """
-    lanes, slots, partial = len(width), diagonals[w], partials[w]
+    lanes, strip, slots, partial = len(width), _STRIP // len(width), diagonals[w], partials[w]
     for job in range(start, stop):
         n, block = job // b.shape[0], job % b.shape[0]
-        if block < first_needed[n]:
+        if block > last_needed[n]:
             continue
         length, shortest, longest = lengths_a[n], lengths_b[block, 0], lengths_b[block, lanes - 1]
         for k in range((length + longest + 1) * lanes):
             slots[k] = inf
         for k in range(lanes):
             slots[length * lanes + k] = 0.0
-        for i in range(length):
-            first = max(0, i - band - max(0, length - shortest))
-            cells = (min(longest, i + band + max(0, longest - length) + 1) - first) * lanes
-            row = slots[(length + first - i - 1) * lanes :]
-            for d in range(a.shape[2]):
-                x, y = a[n, i, d], b[block, d, first * lanes :]
-                if d == a.shape[2] - 1 == 0:
-                    for k in range(cells):
-                        cost = (x - y[k]) * (x - y[k])
-                        row[k + lanes] = cost + min(min(row[k + lanes], row[k + 2 * lanes]), row[k])
-                elif d == a.shape[2] - 1:
-                    for k in range(cells):
-                        cost = partial[k] + (x - y[k]) * (x - y[k])
-                        row[k + lanes] = cost + min(min(row[k + lanes], row[k + 2 * lanes]), row[k])
-                elif d == 0:
-                    for k in range(cells):
-                        partial[k] = (x - y[k]) * (x - y[k])
-                else:
-                    for k in range(cells):
-                        partial[k] += (x - y[k]) * (x - y[k])
-            # Where a lane's own band is narrower than the block's, a wall on each side keeps its path in.
-            for k in range(lanes if shortest < longest and band < max(length, longest) else 0):
-                own = lengths_b[block, k]
-                slots[max(0, min(length, own) - band - 1) * lanes + k] = inf
-                slots[min(length + longest, max(length, own) + band + 1) * lanes + k] = inf
+        behind, ahead = band + max(0, length - shortest), band + max(0, longest - length)
+        for left in range(0, longest, strip):
+            right = min(longest, left + strip)
+            for i in range(max(0, left - ahead), min(length, right + behind)):
+                first = max(left, i - behind)
+                cells = (min(right, i + ahead + 1) - first) * lanes
+                row = slots[(length + first - i - 1) * lanes :]
+                for d in range(a.shape[2]):
+                    x, y = a[n, i, d], b[block, d, first * lanes :]
+                    if d == a.shape[2] - 1 == 0:
+                        for k in range(cells):
+                            cost = (x - y[k]) * (x - y[k])
+                            row[k + lanes] = cost + min(min(row[k + lanes], row[k + 2 * lanes]), row[k])
+                    elif d == a.shape[2] - 1:
+                        for k in range(cells):
+                            cost = partial[k] + (x - y[k]) * (x - y[k])
+                            row[k + lanes] = cost + min(min(row[k + lanes], row[k + 2 * lanes]), row[k])
+                    elif d == 0:
+                        for k in range(cells):
+                            partial[k] = (x - y[k]) * (x - y[k])
+                    else:
+                        for k in range(cells):
+                            partial[k] += (x - y[k]) * (x - y[k])
+                # Where a lane's own band is narrower than the block's, a wall on each side keeps its path in.
+                for k in range(lanes if shortest < longest and band < max(length, longest) else 0):
+                    own = lengths_b[block, k]
+                    slots[max(0, min(length, own) - band - 1) * lanes + k] = inf
+                    slots[min(length + longest, max(length, own) + band + 1) * lanes + k] = inf
         for k in range(lanes):
             squares[n, members[block, k]] = slots[lengths_b[block, k] * lanes + k]
 

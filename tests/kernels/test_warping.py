@@ -24,13 +24,23 @@ def oracle(a, b, lengths_a, lengths_b, band=None):
 
 @pytest.mark.parametrize("band", [None, 0, 1, 4, 15])
 @pytest.mark.parametrize("values", [1, 2, 5])
-@pytest.mark.parametrize("counts", [(2, 3), (4, 70), (70, 4)], ids=str)
+@pytest.mark.parametrize("counts", [(2, 3), (3, 140), (140, 3)], ids=str)
 def test_ragged_distances_match_dtaidistance(counts, values, band):
     (a, lengths_a), (b, lengths_b) = ragged(counts[0], 13, values), ragged(counts[1], 20, values)
     expected = oracle(a, b, lengths_a, lengths_b, band)
     torch.testing.assert_close(dtw(a, b, lengths_a, lengths_b, band), expected)
     torch.testing.assert_close(dtw(a.float(), b.float(), lengths_a, lengths_b, band), expected.float())
     torch.testing.assert_close(dtw(a, b, lengths_a, lengths_b, band, path=True)[0], expected)
+
+
+@pytest.mark.parametrize("band", [None, 0, 3, 25])
+@pytest.mark.parametrize(("count", "longest"), [(9, 90), (1, 6000)])
+def test_series_longer_than_a_strip(count, longest, band):
+    (a, lengths_a), (b, lengths_b) = ragged(count, longest, 2), ragged(count, longest, 2)
+    b, lengths_b[0] = b.nan_to_num(), longest
+    torch.testing.assert_close(
+        dtw(a, b, lengths_a, lengths_b, band), oracle(a, b, lengths_a, lengths_b, band)
+    )
 
 
 @pytest.mark.parametrize("band", [None, 2])
