@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
 
@@ -71,7 +72,9 @@ def main(words: list[str] | None = None) -> None:
     verb, words = (words[0], words[1:]) if named else ("demo", words)
     if verb not in VERBS:
         sys.exit(f"error: there is no command {verb!r}.\n\n{HELP}")
-    sweeping = bool({"-m", "--multirun"} & set(words))
+    sweeping = bool({"-m", "--multirun", "hydra.mode=MULTIRUN"} & set(words))
+    if sweeping and not any(word.startswith("out=") for word in words):
+        words = [f"out=outputs/{verb}/{datetime.now():%Y-%m-%d_%H-%M-%S-%f}", *words]  # for all jobs
     flags_first = sorted(words, key=lambda word: word not in ("-m", "--multirun"))
 
     from gmm_torch.cli.job import launch

@@ -1,5 +1,6 @@
 """One job in several processes of a machine, under Lightning's distributed data parallel."""
 
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -20,6 +21,7 @@ def launch(work: Callable[[str], Any], devices: int, accelerator: str = "cpu") -
 
     if accelerator == "cuda" and devices > torch.cuda.device_count():
         raise InputError(f"devices={devices}, but this machine has {torch.cuda.device_count()} GPUs.")
+    os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")  # or DDP warns if no parameter is unused
     fabric = Fabric(
         accelerator=accelerator, strategy="ddp_spawn", devices=devices, plugins=LightningEnvironment()
     )
