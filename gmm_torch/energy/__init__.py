@@ -1,6 +1,7 @@
 """Find every clip like this one: energy signatures fused with form (Sethi, Roy-Chowdhury and Ali)."""
 
-from gmm_torch.energy.evaluation import retrieval_metrics
+from gmm_torch.energy import examples
+from gmm_torch.energy.evaluation import class_distances, retrieval_metrics
 from gmm_torch.energy.index import Index
 from gmm_torch.energy.matches import Matches
 from gmm_torch.energy.mechanics import Energies, energies, s_distances, signature_distances, velocities
@@ -17,7 +18,9 @@ __all__ = [
     "Search",
     "Spring",
     "State",
+    "class_distances",
     "energies",
+    "examples",
     "retrieval_metrics",
     "s_distances",
     "search",

@@ -8,7 +8,8 @@ _SPREAD = 0.985  # share of its activation that a clip passes on
 _WINNING = 0.4  # share of the leaders' activation that a winner holds
 _ONE_SIDED = 0.01  # weight of an edge that only one of its ends returns
 _BORROWED = 0.7  # weight of the leaders' distances against the query's own
-_FADING = 4.0  # the strangeness at which the query's push has fallen to 1 / e
+_FADING = 4.0  # the strangeness at which an edge has fallen to 1 / e
+_GAP = 4.0  # ratio of successive dissimilarities that ends the query's kind
 _COPY = 0.004  # differences smaller than this are not told apart, however dense the collection
 
 
@@ -34,14 +35,28 @@ def compete(direct: Tensor, among: Tensor) -> tuple[Tensor, Tensor]:
     ranks = torch.arange(nearest.indices.shape[-1], dtype=graph.dtype, device=graph.device)
     weights = (-ranks / _NEIGHBOURS).exp().expand_as(nearest.values)
     edges = torch.zeros_like(graph).scatter(2, nearest.indices, weights)
-    # The query's distance to each clip, in units of that clip's distance to its own tenth neighbour.
-    strangeness = graph[:, 0] / nearest.values[..., leaders - 1].clamp(min=_COPY)
-    source = edges[:, 0] * (-strangeness.clamp(max=100) / _FADING).exp()
+    # Each row's distances, in units of that to its own tenth neighbour.
+    strangeness = graph / nearest.values[..., leaders - 1, None].clamp(min=_COPY)
+    fading = (-strangeness.clamp(max=100) / _FADING).exp()
+    source, edges = edges[:, 0] * fading[..., 0], edges * fading
     edges = torch.lerp(edges.minimum(edges.mT), edges.maximum(edges.mT), _ONE_SIDED)
     activation = torch.linalg.solve(torch.diag_embed(edges.sum(2)) - _SPREAD * edges, source)[:, 1:]
     pull = edges[:, :1, 1:] / edges[:, :1].sum(2, keepdim=True)
     level = (pull[:, 0] * activation).sum(1, keepdim=True)
     activation = torch.cat([activation, activation.gather(1, among[..., size:].argmin(1))], 1)
     support = (activation / (_WINNING * level)).clamp(max=1)
-    belongs = (strangeness[:, 1 : leaders + 1] <= 1).any(1, keepdim=True)
-    return direct.lerp((pull @ among)[:, 0], _BORROWED) * (2 - support), (support >= 1) & belongs
+    belongs = (strangeness[:, 1 : leaders + 1, 0] <= 1).any(1, keepdim=True)
+    revised = direct.lerp((pull @ among)[:, 0], _BORROWED).minimum(3 * direct)  # a copy stays first
+    return revised * (2 - support), (support >= 1) & belongs & (direct < _before_gap(near))
+
+
+def _before_gap(near: Tensor) -> Tensor:
+    """(Q, 1) a limit inside the first wide gap in ascending dissimilarities, or infinity.
+
+    A kind with fewer members than a neighbourhood leaks into the next, but is set off from it by a gap.
+    The gap that follows a lone copy of the query says nothing.
+    """
+    limits = _GAP * near.clamp(min=_GAP * _COPY)
+    is_gap = near.roll(-1, 1) > limits
+    is_gap[:, 0] &= near[:, 0] > _COPY
+    return limits.where(is_gap, torch.inf).amin(1, keepdim=True)

@@ -72,3 +72,17 @@ def retrieval_metrics(
     }
     means = pd.DataFrame(each).groupby(labels[asked].cpu().numpy()).mean().mean().fillna(0)
     return {str(name): float(value) for name, value in means.items()}
+
+
+@torch.no_grad()
+def class_distances(clips: Clips, method: Search | None = None) -> pd.DataFrame:
+    """The mean distance between the clips of each two labels, as in the paper's Figure 4.
+
+    A clip is not compared with itself, so a label with one clip has no entry on the diagonal.
+    """
+    clips = clips[[n for n, label in enumerate(clips.labels) if label is not None]]
+    if len(clips) < 2:
+        raise InputError("Distances between classes need at least two labelled clips.")
+    distances = (method or Search())(clips, clips).sqrt().fill_diagonal_(torch.nan)
+    table = pd.DataFrame(distances.cpu().numpy(), index=clips.labels, columns=clips.labels)
+    return table.groupby(level=0).mean().T.groupby(level=0).mean().T

@@ -19,7 +19,7 @@ def velocities(positions: Tensor, mask: Tensor, window: int = 7) -> Tensor:
     This is the Savitzky-Golay derivative, extended to gaps and ends. It is exact under constant
     acceleration. With two sightings it is their difference, and with one it is zero.
     """
-    if window < 3 or window % 2 == 0:
+    if not isinstance(window, int) or window < 3 or window % 2 == 0:
         raise InputError(f"The smoothing window must be odd and at least 3, not {window}.")
     half, length = window // 2, mask.shape[-1]
     if mask.all():  # then all tracks share their weights

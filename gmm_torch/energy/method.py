@@ -64,8 +64,11 @@ class SearchSettings:
         named_potential(self.potential)
         if self.form == self.motion == "none":
             raise InputError("A search needs a pathway: form and motion cannot both be 'none'.")
-        if not (0 < self.significance < 1 and self.motion_weight >= 0 and self.pool >= 1):
-            raise InputError("A search needs 0 < significance < 1, motion_weight >= 0 and pool >= 1.")
+        for name, least, most in (("significance", 1e-6, 0.5), ("motion_weight", 0, 1e6)):
+            if not isinstance(value := getattr(self, name), int | float) or not least <= value <= most:
+                raise InputError(f"{name}={value!r}: give a number from {least:g} to {most:g}.")
+        if not isinstance(self.pool, int) or self.pool < 1:
+            raise InputError(f"pool={self.pool!r}: give a whole number of at least 1.")
 
 
 class Search(nn.Module):
