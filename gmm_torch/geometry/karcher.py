@@ -4,6 +4,7 @@ import warnings
 from math import isnan
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -23,7 +24,7 @@ def karcher_mean(
     Gradients pass through the iterations, and all ``steps`` are taken when they are needed.
 
     Args:
-        manifold: a geoopt manifold. It may offer ``mean_start(points, weights)`` and
+        manifold: a geoopt manifold. It may offer ``mean_start(x, points, weights)`` and
             ``mean_logmap(x, points, weights)`` as short cuts; otherwise the heaviest point is the start.
         points: (..., K, *point).
         weights: (..., K), not negative, at any scale. Points of weight zero are ignored, but must be finite.
@@ -47,19 +48,17 @@ def karcher_mean(
         raise InputError("weights must be finite and not negative, and each mean needs one that is positive.")
     weights = weights / total
 
-    def heaviest(points: Tensor, weights: Tensor) -> Tensor:
-        return average(points, torch.zeros_like(weights).scatter(-1, weights.argmax(-1, keepdim=True), 1))
-
-    def average(values: Tensor, weights: Tensor) -> Tensor:
-        return (weights[(..., *[None] * manifold.ndim)] * values).sum(axis)
+    batch = np.broadcast_shapes(points.shape[:axis], weights.shape[:-1])  # torch's imports SymPy
+    each = (..., *[None] * manifold.ndim)
 
     def mean_logmap(x: Tensor, points: Tensor, weights: Tensor) -> Tensor:
         x = x.unsqueeze(axis)
-        return average(
-            manifold.logmap(x, points.where(weights[(..., *[None] * manifold.ndim)] > 0, x)), weights
-        )
+        return (weights[each] * manifold.logmap(x, points.where(weights[each] > 0, x))).sum(axis)
 
-    mean = getattr(manifold, "mean_start", heaviest)(points, weights)
+    heaviest = weights.argmax(-1, keepdim=True).expand(*batch, 1)[each]
+    mean = points.expand(*batch, *points.shape[axis:]).take_along_dim(heaviest, axis).squeeze(axis)
+    if hasattr(manifold, "mean_start"):
+        mean = manifold.mean_start(mean, points, weights)
     direction = getattr(manifold, "mean_logmap", mean_logmap)
     moved = 0.0
     for _ in range(steps):

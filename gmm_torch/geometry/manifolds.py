@@ -42,18 +42,13 @@ class Sphere(geoopt.Sphere):
         """The point a share ``t`` of the way from ``x`` to ``y``, at constant speed (for eq. 3.14)."""
         return self.expmap(x, t * self.logmap(x, y))
 
-    def mean_start(self, points: Tensor, weights: Tensor) -> Tensor:
-        """Where :func:`karcher_mean` starts: the normalised average, or failing that the heaviest point."""
+    def mean_start(self, x: Tensor, points: Tensor, weights: Tensor) -> Tensor:
+        """Where :func:`karcher_mean` starts: the normalised average, or ``x`` where that vanishes."""
         average = (weights[..., None, :] @ points).squeeze(-2)
-        heaviest = (_one_hot_max(weights)[..., None, :] @ points).squeeze(-2)
-        return self.projx(average.where(average.norm(dim=-1, keepdim=True) > 1e-6, heaviest))
+        return self.projx(average.where(average.norm(dim=-1, keepdim=True) > 1e-6, x))
 
     def mean_logmap(self, x: Tensor, points: Tensor, weights: Tensor) -> Tensor:
         return spherical.mean_logmap(x, points, weights)
-
-
-def _one_hot_max(weights: Tensor) -> Tensor:
-    return torch.zeros_like(weights).scatter(-1, weights.argmax(-1, keepdim=True), 1)
 
 
 _GENERATORS = {

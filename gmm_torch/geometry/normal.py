@@ -42,7 +42,7 @@ class SphereNormal(Distribution):
         if loc.ndim == 0 or loc.shape[-1] < 2:
             raise InputError(f"loc must have shape (..., D) with D >= 2, not {tuple(loc.shape)}.")
         self._scale = torch.as_tensor(scale, dtype=loc.dtype, device=loc.device)
-        batch = torch.broadcast_shapes(loc.shape[:-1], self._scale.shape)
+        batch = torch.broadcast_tensors(loc[..., 0], self._scale)[0].shape
         self.loc, self.scale, self.dim = loc.expand(*batch, -1), self._scale.expand(batch), loc.shape[-1] - 1
         super().__init__(batch, loc.shape[-1:], validate_args)
 
