@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from gmm_torch.errors import InputError
-from gmm_torch.kernels.launch import Kernel, require, working_copy
+from gmm_torch.kernels.launch import Kernel, Scratch, require, working_copy
 
 _INVALID = -2
 _LARGEST = 2**63 - 1
@@ -36,7 +36,7 @@ def assign(cost: Tensor, rows: Tensor | None = None, columns: Tensor | None = No
         return cost.new_full((*batch, n), -1, dtype=torch.long)
     match = cost.new_empty((count, n), dtype=torch.long)
     masks = _flat_mask(rows, "rows", cost, n), _flat_mask(columns, "columns", cost, m)
-    scratch = [((min(n, m) + _COST, side), torch.float64), ((7, side), torch.int64)]
+    scratch: list[Scratch] = [((min(n, m) + _COST, side), torch.float64), ((7, side), torch.int64)]
     arguments = (working_copy(cost).view(count, n, m), *masks, 1 << side.bit_length(), match)
     KERNEL(count, 4 * n * m, arguments, scratch)
     require(match.min() != _INVALID, "cost holds NaN or -inf. Mask those rows or columns, or use +inf.")

@@ -8,7 +8,7 @@ from zlib import crc32
 
 import torch
 from numba import cuda
-from numba.cuda.extending import register_jitable
+from numba.cuda.extending import register_jitable  # type: ignore[attr-defined]
 from torch import Tensor
 
 
@@ -17,7 +17,7 @@ def compile_kernel(body: Callable[..., None]) -> Any:
     register_jitable(body)
 
     def kernel(jobs: int, arguments: tuple[Any, ...]) -> None:
-        worker = cuda.grid(1)
+        worker: int = cuda.grid(1)  # type: ignore[call-arg]
         for job in range(worker, jobs, cuda.gridsize(1)):
             body(worker, job, job + 1, *arguments)
 
