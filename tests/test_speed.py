@@ -10,7 +10,7 @@ import pytest
     "name",
     [
         *("assign", "assign-plays", "dtw", "expm", "expm-backward", "logm", "karcher", "mixtures"),
-        *("reduction", "filter-vectorised"),
+        *("reduction", "filter-vectorised", "posterior"),
     ],
 )
 def test_each_peer_gives_our_answer(name, monkeypatch):

@@ -11,6 +11,8 @@ import gmm_torch as gm
 from experiments.speed import plain
 from experiments.speed.race import OURS, Race, largest_error
 from gmm_torch.alignment import Aligner, refilm
+from gmm_torch.data.normalise import median_start
+from gmm_torch.data.resampling import resample
 from gmm_torch.dtim import reduce
 
 
@@ -57,6 +59,21 @@ def particle_filter(count: int, device: str, at_once: int = 1) -> Race:
         },
         lambda ours, theirs: float(abs(np.log(ours / theirs).mean())),
         0.5,
+    )
+
+
+def posterior(count: int, device: str, at_once: int = 1) -> Race:
+    """Equation 6.19 for one filmed play of 22 tracks. Both sides use the samples that the fit drew."""
+    model = gm.fit(gm.Generative(inference="monte_carlo", samples=count), gm.simulate(30, views=True))
+    clip, drawn = resample(gm.simulate(1, seed=1, filmed=True), model.settings.instants), model.inference
+    tracks = clip.positions[0] - median_start(clip)
+    given = [each.double().numpy() for each in (tracks, drawn.maps, drawn.patterns, drawn.width)]
+    model, clip = model.to(device), clip.to(device)
+    return Race(
+        f"Posterior of one play from {count:,} samples",
+        {OURS: lambda: model(clip)[0], _numpy(at_once): lambda: plain.posterior(*given, at_once)},
+        largest_error,
+        1e-3,
     )
 
 

@@ -5,7 +5,8 @@
 
 import numpy as np
 from scipy.linalg import expm
-from scipy.special import softmax
+from scipy.optimize import linear_sum_assignment
+from scipy.special import log_softmax, logsumexp, softmax
 
 
 def _project(h: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -84,3 +85,18 @@ def sis(
         best, cloud = [each[[pool[3].argmin()]] for each in pool], [each[chosen] for each in pool[:3]]
     moved = _project(best[0], _retimed(source, best[1], best[2], np.linspace(0, 1, len(target))))
     return float(radii[1] * np.linalg.norm(moved[0] - target.reshape(-1, 2), axis=1).mean())
+
+
+def posterior(
+    tracks: np.ndarray, maps: np.ndarray, patterns: np.ndarray, width: float, at_once: int
+) -> np.ndarray:
+    """Class log-probabilities (eq. 6.19) of (P, T, 2) tracks by S views and (S, C, Q, T, 2) patterns."""
+    totals = []
+    for start in range(0, len(maps), at_once):
+        h, some = maps[start : start + at_once], patterns[start : start + at_once]
+        moved = tracks.reshape(-1, 2) @ h[:, :, :2].mT + h[:, None, :, 2]
+        ground = (moved[..., :2] / moved[..., 2:]).reshape(len(h), 1, len(tracks), -1)
+        some = some.reshape(*some.shape[:3], -1)
+        costs = (some**2).sum(-1)[..., None] + (ground**2).sum(-1)[..., None, :] - 2 * some @ ground.mT
+        totals += [cost[linear_sum_assignment(cost)].sum() for cost in costs.reshape(-1, *costs.shape[2:])]
+    return log_softmax(logsumexp(-np.reshape(totals, patterns.shape[:2]) / (2 * width**2), 0))

@@ -35,6 +35,8 @@ ROWS = {
     "mixtures": Row(kernels.mixtures, 5000, 30, 100),
     "reduction": Row(methods.reduction, 32, 10, 50),
     "filter": Row(methods.particle_filter, 4, 10, 30),
+    "posterior": Row(methods.posterior, 50_000, 10, 30),
+    "posterior-vectorised": Row(partial(methods.posterior, at_once=250), 50_000),
     "filter-vectorised": Row(partial(methods.particle_filter, at_once=250), 4),
     "assign-one": Row(kernels.assignment, 1),
     "assign-2": Row(partial(kernels.assignment, shape=(2, 2)), 50_000),
