@@ -12,7 +12,7 @@ from gmm_torch.geometry import MatrixGroup, expm
 from gmm_torch.geometry.fitting import shorten, solve_damped
 
 _CPU_CHUNK, _GPU_CHUNK = 1 << 17, 1 << 23  # numbers in each intermediate result
-_LENIENCE = 0.01  # the steps lower a likelihood, whose minimum is near the cost's but not on it
+_LENIENCE = 0.3  # the cost also rises when steps rightly move frames out of the overlap
 
 
 class Cost(Protocol):
@@ -98,7 +98,7 @@ def gauss_newton(
 
 
 def finish(cost: Cost, matrix: Tensor, clock: Tensor, steps: int) -> tuple[Tensor, Tensor]:
-    """Gauss-Newton steps, undone where they clearly raise the cost, as they can far from any fit."""
+    """Gauss-Newton steps, undone where they diverge, as they can far from any fit."""
     moved, shifted = gauss_newton(cost, matrix, clock, steps)
     before = score(cost, matrix, clock)
     kept = (score(cost, moved, shifted) <= before + _LENIENCE)[..., None]

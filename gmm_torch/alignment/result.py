@@ -100,12 +100,7 @@ class Alignment:
 
     def inverse(self) -> Self:
         """The alignment of the targets to the sources."""
-        tracks, instants = self.source.mask.shape[1:]
-        warp = _inverted(self.warp, self.target.lengths, instants)
-        nearest = warp.round().long().clamp(0, self.warp.shape[1] - 1)[:, None]
-        theirs = self.partners.take_along_dim(nearest, 2)
-        own = torch.arange(theirs.shape[1], device=theirs.device)[:, None].expand_as(theirs)
-        partners = theirs.new_full((len(self), 1 + tracks, instants), -1).scatter(1, theirs + 1, own)[:, 1:]
+        warp, partners = turned_round(self.warp, self.partners, self.source, self.target)
         return replace(
             self,
             source=self.target,
@@ -150,6 +145,17 @@ def seen_partners(partners: Tensor, source: Clips, target: Clips, warp: Tensor) 
     """The (N, Q, T) partners, with -1 wherever either clip does not see the point."""
     seen = interpolate(source.positions[..., :0], source.mask, warp)[1]
     return partners.where(seen.gather(1, partners.clamp(min=0)) & target.mask, -1)
+
+
+def turned_round(warp: Tensor, partners: Tensor, source: Clips, target: Clips) -> tuple[Tensor, Tensor]:
+    """A warp and partners, as they are when source and target change places."""
+    tracks, instants = source.mask.shape[1:]
+    back = _inverted(warp, target.lengths, instants)
+    theirs = partners.take_along_dim(
+        back.nan_to_num(0).round().clamp(0, warp.shape[1] - 1).long()[:, None], 2
+    )
+    own = torch.arange(theirs.shape[1], device=theirs.device)[:, None].expand_as(theirs)
+    return back, theirs.new_full((len(warp), 1 + tracks, instants), -1).scatter(1, theirs + 1, own)[:, 1:]
 
 
 def pair_tables(

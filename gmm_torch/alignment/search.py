@@ -1,6 +1,6 @@
 """One round of the search for the alignment of normalised tracks: seeds, particles, then the finish."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import torch
@@ -12,10 +12,11 @@ from gmm_torch.alignment.matched import MatchedCost
 from gmm_torch.alignment.matching import match_points, partner_points
 from gmm_torch.alignment.newton import finish, gauss_newton, in_chunks, keep_best
 from gmm_torch.alignment.optimise import SEARCH_KNOTS, alternate, filter_particles
+from gmm_torch.alignment.result import turned_round
 from gmm_torch.alignment.scenes import Scene
 from gmm_torch.alignment.seeds import canonical_view, paired_seeds
 from gmm_torch.alignment.settings import Aligner
-from gmm_torch.alignment.verdict import confidence
+from gmm_torch.alignment.verdict import judge
 from gmm_torch.clips import Clips
 from gmm_torch.data.augment import project
 
@@ -51,7 +52,19 @@ def finish_instants(source: Clips, target: Clips, settings: Aligner) -> Tensor:
 
 
 def search_round(source: Clips, target: Clips, settings: Aligner, number: int, seed: int) -> Found:
-    """Align the pairs once. With ids, track p of the source must be track p of the target."""
+    """Align the pairs once. With ids, track p of the source must be track p of the target.
+
+    The search does best when the target lies within the source's time, so every other round runs backwards.
+    """
+    if number % 2 == 0 or settings.finish == "dtw":
+        return _search_forwards(source, target, settings, number, seed)
+    back = _search_forwards(target, source, settings, number, seed)
+    matrix = back.matrix.mT if settings.space == "fundamental" else torch.linalg.inv_ex(back.matrix).inverse
+    warp, partners = turned_round(back.warp, back.partners, target, source)
+    return replace(back, matrix=matrix, warp=warp, partners=partners)
+
+
+def _search_forwards(source: Clips, target: Clips, settings: Aligner, number: int, seed: int) -> Found:
     engine = torch.quasirandom.SobolEngine(5, scramble=True, seed=seed).fast_forward(number * _CLOCKS)
     draws = engine.draw(_CLOCKS, dtype=torch.float64).to(source.positions)
     lengths = torch.stack([source.lengths, target.lengths], 1)
@@ -67,10 +80,10 @@ def search_round(source: Clips, target: Clips, settings: Aligner, number: int, s
             source, target, clock, flips, settings, number, seed + number
         )
 
-    clock, steps = with_knots(clock, settings.rates), 2 * (settings.finish == "newton")
+    clock, steps = with_knots(clock, settings.rates), 3 * (settings.finish == "newton")
     if known:
         cost = MatchedCost(scene, scene.target, settings.space, settings.robust)
-        matrix, clock = finish(cost, matrix, clock, 3 * steps)
+        matrix, clock = finish(cost, matrix, clock, 2 * steps)
         partners = torch.arange(target.mask.shape[1], device=target.device).expand_as(scene.target[2, :, 0])
         margins = None
     else:
@@ -90,14 +103,7 @@ def search_round(source: Clips, target: Clips, settings: Aligner, number: int, s
     instants = torch.arange(warp.shape[1], device=warp.device) * scene.real.sum(1, keepdim=True)
     nearest = (instants // lengths[:, 1:]).clamp(max=partners.shape[1] - 1)
     partners = partners.gather(1, nearest[..., None].expand(-1, -1, partners.shape[-1])).mT
-    return Found(
-        matrix[:, 0],
-        warp,
-        partners,
-        confidence(cost, matrix, when, margins),
-        -cost(matrix, when)[:, 0],
-        curve,
-    )
+    return Found(matrix[:, 0], warp, partners, *judge(cost, matrix, when, margins), curve)
 
 
 def _plane(space: str) -> str:
@@ -127,7 +133,7 @@ def _search_by_ids(
 def _search_anonymous(
     source: Clips, target: Clips, clock: Tensor, flips: Tensor, settings: Aligner, number: int, seed: int
 ) -> tuple[Tensor, Tensor, Tensor]:
-    space, (tilt, motion) = _plane(settings.space), _VIEWS[number % len(_VIEWS)]
+    space, (tilt, motion) = _plane(settings.space), _VIEWS[(number + 1) // 2 % len(_VIEWS)]
     pair = [
         Clips(each.positions[:, :SEARCH_TRACKS], each.mask[:, :SEARCH_TRACKS]) for each in (source, target)
     ]

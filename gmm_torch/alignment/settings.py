@@ -55,7 +55,7 @@ class Aligner:
     iterations: int = 3
     step: float = 0.1
     finish: str = "newton"
-    rounds: int = 8
+    rounds: int = 12
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():

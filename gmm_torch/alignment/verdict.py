@@ -11,8 +11,10 @@ _SLIP = 0.15  # of the target's span
 _LEAST_SLIP, _LEAST_BREADTH, _LEAST_RELIEF = 0.3, 1.0, 1.8  # log ratios to the error
 
 
-def confidence(cost: MatchedCost, matrix: Tensor, when: Tensor, margins: Tensor | None) -> Tensor:
-    """(N,) from 0 to 1 for one candidate a pair. Each yardstick is a log ratio to the median error.
+def judge(cost: MatchedCost, matrix: Tensor, when: Tensor, margins: Tensor | None) -> tuple[Tensor, Tensor]:
+    """For one candidate a pair, (N,) confidences from 0 to 1, and (N,) merits by which to rank candidates.
+
+    Each yardstick is a log ratio to the median error. The least gives the confidence, the first the merit.
 
     * Motion: how far the matched tracks travel. Without ids this is averaged with the ``margins`` of
       :func:`match_points`. The fewer tracks are matched at an instant, the better chance can fit them, and
@@ -35,6 +37,7 @@ def confidence(cost: MatchedCost, matrix: Tensor, when: Tensor, margins: Tensor 
         evidence = motion - 1 - 2 / together
     else:
         evidence = (motion + margins.sum((1, 2)) / count) / 2 - 1 - 7 / together
+    merit = evidence.nan_to_num(-1e9, 1e9, -1e9)
     slip = _SLIP * (when.amax(-1, keepdim=True) - when.amin(-1, keepdim=True)).clamp(max=1)
     slipped = when + torch.cat([slip, -slip], 1)
     evidence = evidence.minimum(2 * (_log_error(cost, cost.fit(slipped), slipped) - error - _LEAST_SLIP))
@@ -46,7 +49,7 @@ def confidence(cost: MatchedCost, matrix: Tensor, when: Tensor, margins: Tensor 
         moments = torch.stack([_moments(side, weights, (-2, -1)) for side in sides]).double()
         least = (moments.det() / moments.diagonal(0, 2, 3).sum(-1)).amin(0)
         evidence = evidence.minimum(least.log().to(error) / 2 - error - _LEAST_BREADTH)
-    return (_STEEPNESS * evidence).sigmoid().nan_to_num(0)
+    return (_STEEPNESS * evidence).sigmoid().nan_to_num(0), merit
 
 
 def _log_error(cost: MatchedCost, matrix: Tensor, when: Tensor) -> Tensor:
