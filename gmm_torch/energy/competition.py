@@ -47,7 +47,10 @@ def compete(direct: Tensor, among: Tensor) -> tuple[Tensor, Tensor]:
     support = (activation / (_WINNING * level)).clamp(max=1)
     belongs = (strangeness[:, 1 : leaders + 1, 0] <= 1).any(1, keepdim=True)
     revised = direct.lerp((pull @ among)[:, 0], _BORROWED).minimum(3 * direct)  # a copy stays first
-    return revised * (2 - support), (support >= 1) & belongs & (direct < _before_gap(near))
+    limit = _before_gap(near)
+    # Activation thins out across a large kind, so where a gap sets the kind off, near copies win anyway.
+    winners = (support >= 1) | (limit.isfinite() & (direct < _GAP * _COPY))
+    return revised * (2 - support), winners & belongs & (direct < limit)
 
 
 def _before_gap(near: Tensor) -> Tensor:

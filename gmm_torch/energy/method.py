@@ -48,7 +48,7 @@ class SearchSettings:
     size: bool | None = None
     mirroring: bool = True
     fusion: str = "competition"
-    motion_weight: float = 0.3
+    motion_weight: float = 0.5
     significance: float = 0.05
     pool: int = 200
     within: bool | None = None

@@ -13,7 +13,7 @@ from gmm_torch.energy.ruler import Descriptors, Ruler
 from gmm_torch.energy.shapes import Path
 from gmm_torch.energy.spans import CLIP, FIRST, LAST, TRACK, cut, duration_of, durations, merge, windows
 
-_AT_ONCE = 8192
+_AT_ONCE = 2048
 _SAMPLE = 512
 _HANDICAP = 2.0  # a window is the best of many tries, so it must be this much nearer to displace its clip
 _LONG, _VERY_LONG = 3, 6  # in durations of the query

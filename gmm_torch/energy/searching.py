@@ -53,7 +53,8 @@ def search(
     ]
     query, spans, score, accepted = (torch.cat(each) for each in zip(*found, strict=True))
     order = query.argsort(stable=True)
-    return Matches(queries, index.clips, query[order], *spans[order].unbind(1), score[order], accepted[order])
+    columns = query, *spans.unbind(1), score, accepted
+    return Matches(queries, index.clips, *(each[order] for each in columns))
 
 
 def _search_kind(

@@ -97,7 +97,8 @@ def describe_boxes(
     names = str(descriptor).split("+")
     if unknown := [name for name in names if name not in DESCRIPTORS]:
         raise InputError(f"There is no descriptor {unknown[0]!r}. Choose from {', '.join(DESCRIPTORS)}.")
-    chosen, places, parts, waiting = [DESCRIPTORS[name] for name in names], [], [], []
+    chosen, places, parts = [DESCRIPTORS[name] for name in names], [], []
+    waiting: list[list[Tensor]] = []
 
     def flush() -> None:
         batches = (torch.cat(patches) for patches in zip(*waiting, strict=True))
