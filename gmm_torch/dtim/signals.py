@@ -70,6 +70,8 @@ class Sensor(nn.Module):
         for scale, values in ((self.channel_scale, signals.channels), (self.trait_scale, signals.traits)):
             deviation, mean = torch.std_mean(values[clips.present].flatten(0, -2), 0, correction=0)
             scale.copy_(torch.stack([mean, deviation.clamp(min=0.05)]))
+        if count := self.appearance.shape[1]:  # one scale for all, so that weak components stay weak
+            self.trait_scale[1, -count:] = self.trait_scale[1, -count:].square().mean().sqrt() / 2
 
     def _heights(self, clips: Clips) -> Tensor:
         assert clips.sizes is not None
