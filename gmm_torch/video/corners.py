@@ -1,5 +1,6 @@
 """Harris corners followed by the Kanade-Lucas-Tomasi tracker (Li, section 4.6), both from OpenCV."""
 
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,10 @@ def corner_table(
         min_frames: shorter tracks are dropped.
         min_travel: tracks whose bounding box has a shorter diagonal, in pixels, are dropped.
     """
+    if not all(isinstance(each, Integral) for each in (corners, window, min_frames)) or not all(
+        isinstance(each, Real) for each in (quality, spacing, min_travel)
+    ):
+        raise InputError("The tracker's settings are numbers, and corners, window and min_frames whole ones.")
     if corners < 1 or not 0 < quality < 1 or spacing < 0 or window < 3:
         raise InputError("Tracking needs corners >= 1, 0 < quality < 1, spacing >= 0 and window >= 3.")
     points, ids, started = np.empty((0, 2), np.float32), np.empty(0, np.int64), 0

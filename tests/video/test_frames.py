@@ -93,3 +93,5 @@ def test_the_count_of_corners_is_capped_and_still_ones_can_be_dropped():
         corner_table(panning(step=(0, 0)), min_travel=1)
     with pytest.raises(InputError, match="No corner"):
         corner_table(np.zeros((6, 30, 30)))
+    with pytest.raises(InputError, match="whole"):
+        corner_table(panning(), corners=7.5)
