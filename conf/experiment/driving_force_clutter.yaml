@@ -5,9 +5,10 @@ defaults:
 
 method:
   score: background
-  placements: 256
+  placements: 384
   directions: 1
-  draws: 8
+  draws: 1
+  components: 10
   degree: 1
   instants: 8
   join: false

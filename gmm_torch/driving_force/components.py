@@ -47,6 +47,13 @@ def evolve(fields: Tensor, times: Tensor) -> Tensor:
     return torch.tensordot(powers(times, fields.shape[-3] - 1), fields, ([1], [fields.ndim - 3]))
 
 
+def blurred(fields: Tensor, least: float) -> Tensor:
+    """(..., degree + 1, K, 14) fields whose velocity noise has at least this deviation halfway through."""
+    most = fields.new_full(fields.shape[-3:], math.inf)
+    most[0, :, 11:13] = -math.log(least)
+    return fields.minimum(most)
+
+
 def forces(components: Tensor) -> Tensor:
     """(..., 3, 3) elements f of the affine Lie algebra (equation 4.4)."""
     centre, velocity, matrix, _, _ = unpack(components)

@@ -18,14 +18,14 @@ class Starts(NamedTuple):
     Attributes:
         frames: (N,) the user's frame at which it fits best.
         clips: the recordings cut to the pattern's length from there, ready for ``predict``.
-        candidates, fits: (N, S) each frame that was tried, and the log likelihood ratio of the fields there.
-            It is minus infinity where the pattern would run past the end.
+        candidates, scores: (N, S) each frame that was tried, and :meth:`DrivingForce.timing` from there. It
+            is minus infinity where the pattern would run past the end.
     """
 
     frames: Tensor
     clips: Clips
     candidates: Tensor
-    fits: Tensor
+    scores: Tensor
 
 
 @torch.no_grad()
@@ -47,13 +47,13 @@ def find_starts(model: DrivingForce, recordings: Clips, stride: int = 1) -> Star
 
     tried = instants <= (recordings.lengths[:, None] - length).clamp(min=0)
     parts = tried.nonzero().split(max(1, CHUNK_POINTS // (tracks * length)))
-    found = torch.cat([model.explains(cut(*some.T)) for some in parts])
-    fits = found.new_full(tried.shape, -torch.inf).masked_scatter(tried, found)
-    best, candidates = fits.argmax(1), recordings.frames(instants.expand(count, -1))
+    found = torch.cat([model.timing(cut(*some.T)) for some in parts])
+    scores = found.new_full(tried.shape, -torch.inf).masked_scatter(tried, found)
+    best, candidates = scores.argmax(1), recordings.frames(instants.expand(count, -1))
     frames = candidates.gather(1, best[:, None])[:, 0]
     window = cut(torch.arange(count, device=best.device), best)
     cuts = {"positions": window.positions, "mask": window.mask, "sizes": None, "features": None}
-    return Starts(frames, recordings.replace(first_frames=tuple(frames.tolist()), **cuts), candidates, fits)
+    return Starts(frames, recordings.replace(first_frames=tuple(frames.tolist()), **cuts), candidates, scores)
 
 
 @torch.no_grad()

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -27,7 +28,7 @@ from gmm_torch.model import Model, Prediction
 CHUNK = 2**21  # numbers in the largest tensor of one pass
 SHORTLIST = 8  # placements, best by the fields, that are weighed in the answer
 UNSEEN_HEADING = 0.02  # the prior weight of a direction that no training clip faced or turned from
-FIT_WEIGHT = 0.1  # of the fields' fit, beside the rounds' own opinion of a direction
+FIT_WEIGHT = 0.1  # of the fields' fit, beside sharper evidence on direction or timing
 
 
 class Match(NamedTuple):
@@ -188,7 +189,7 @@ class DrivingForce(Model):
         self.require_fitted()
         origins = find_origins(clips) if self.settings.join else None
         motion, origin = self._observe(clips if origins is None else join_pieces(clips, origins))
-        maps, prior, _ = self._shortlist(motion)
+        maps, prior = self._shortlist(motion)
         found, fits, belief = self._at_each(motion, maps, self._infer)
         weights = (belief + prior).log_softmax(1)[..., None]
         mixed = (weights + logsigmoid(found)).logsumexp(1) - (weights + logsigmoid(-found)).logsumexp(1)
@@ -199,33 +200,36 @@ class DrivingForce(Model):
         coverage = tracks[1] * clips.present
         return Match(tracks[0], fits.logsumexp(-1).amax(1), placement, fits[best].argmax(-1), coverage)
 
-    def explains(self, clips: Clips) -> Tensor:
-        """(N,) the ``fit`` of :meth:`match`, by the fields alone and so at a fraction of the cost."""
+    def timing(self, clips: Clips) -> Tensor:
+        """(N,) how well each clip keeps time with the fields, and a little of how well it fits them.
+
+        This is the log odds of the clip's instants in their own order against every cyclic shift of it. Fit
+        alone would favour whichever stretch is the easiest to explain.
+        """
         self.require_fitted()
-        return self._shortlist(self._observe(clips)[0])[2].amax(1)
+        motion, _ = self._observe(clips)
+        best = self._shortlist(motion)[0][:, :1]
+        shifts = (motion.rolled(by) for by in range(self.settings.instants))
+        own, *others = (self._at_each(each, best, self._fits)[0][:, 0].logsumexp(-1) for each in shifts)
+        return (1 + FIT_WEIGHT) * own - torch.stack(others).logsumexp(0)
 
     @torch.no_grad()
-    def _shortlist(self, motion: Motion) -> tuple[Tensor, Tensor, Tensor]:
-        """The (N, C, 3, 3) maps under which the fields fit best, with their (N, C) log priors and fits."""
+    def _shortlist(self, motion: Motion) -> tuple[Tensor, Tensor]:
+        """The (N, C, 3, 3) maps that suit the fields, the best first, and their (N, C) log priors."""
         s = self.settings
         signs = self.drawn.new_tensor([1, -1] if self.learned["mirror"] else [1])
         signs = signs.repeat_interleave(s.directions)
         index = torch.arange(len(signs), device=signs.device) % s.directions
         maps, prior = turns(index.to(signs) * (2 * math.pi / s.directions), signs), self.headings[index]
 
-        def fit(candidates: Tensor) -> Tensor:
-            return self._at_each(motion, candidates, self._fits)[0].logsumexp(-1)
+        def fit(candidates: Tensor, blur: float = 0) -> Tensor:
+            return self._at_each(motion, candidates, partial(self._fits, blur=blur))[0].logsumexp(-1)
 
         if s.placements:
             maps, prior = search_placements(motion, maps, s.placements, fit), prior.new_zeros(())
         maps = maps.expand(len(motion.seen), -1, -1, -1)
-        fits = fit(maps)
-        kept = (fits + prior).topk(min(SHORTLIST, maps.shape[1])).indices
-        return (
-            maps.take_along_dim(kept[..., None, None], 1),
-            prior.expand(maps.shape[1])[kept],
-            fits.gather(1, kept),
-        )
+        kept = (fit(maps) + prior).topk(min(SHORTLIST, maps.shape[1])).indices
+        return maps.take_along_dim(kept[..., None, None], 1), prior.expand(maps.shape[1])[kept]
 
     def _observe(self, clips: Clips, window: Tensor | None = None) -> tuple[Motion, Tensor]:
         motion, origin = observe(
@@ -233,20 +237,19 @@ class DrivingForce(Model):
         )
         return Motion(*(each.to(self.drawn) if each.is_floating_point() else each for each in motion)), origin
 
-    def _likelihoods(self, motion: Motion) -> Tensor:
+    def _likelihoods(self, motion: Motion, blur: float = 0) -> Tensor:
         """(N, P, draws, 2) log likelihoods of taking part and of not, relative to the background."""
+        fields = components.blurred(self.fields, blur * self.learned["speed"]) if blur else self.fields
         if self.settings.score == "discrepancy":
-            errors = components.discrepancies(self.fields[:, 0], motion) / self.learned["speed"]
+            errors = components.discrepancies(fields[:, 0], motion) / self.learned["speed"]
             found = (4 * (1 - errors) * (motion.coverage > 0)[..., None])[..., None]
         else:
-            found = (
-                components.log_likelihoods(self.fields.flatten(0, 1), motion) - motion.background[..., None]
-            )
+            found = components.log_likelihoods(fields.flatten(0, 1), motion) - motion.background[..., None]
             found = found.unflatten(-1, self.drawn.shape[:2])
         return nn.functional.pad(found, (0, 2 - found.shape[-1]))
 
-    def _fits(self, motion: Motion) -> tuple[Tensor]:
-        return (odds.weigh(self._likelihoods(motion), motion, self.learned["share"])[1],)
+    def _fits(self, motion: Motion, blur: float = 0) -> tuple[Tensor]:
+        return (odds.weigh(self._likelihoods(motion, blur), motion, self.learned["share"])[1],)
 
     def _infer(self, motion: Motion) -> tuple[Tensor, Tensor, Tensor]:
         """(N, P) log odds, (N, draws) fits, and (N,) log belief in this placement."""

@@ -12,6 +12,7 @@ from gmm_torch.data.resampling import interpolate
 from gmm_torch.geometry.mixture import fit_mixtures
 
 RIDGE = 0.05**2  # the least variance of a Gaussian, as a share of the squared unit or the squared speed
+FARTHEST = 1e4  # units from the origin; beyond, squares could overflow
 
 
 class Motion(NamedTuple):
@@ -43,6 +44,10 @@ class Motion(NamedTuple):
 
     def take(self, rows: Tensor | slice) -> "Motion":
         return Motion(*(each[rows] for each in self))
+
+    def rolled(self, by: int) -> "Motion":
+        """The motion with its intervals shifted cyclically."""
+        return Motion(*(each.roll(by, 2) for each in self[:3]), self.present, self.background)
 
     def placed(self, placements: Tensor) -> "Motion":
         """The motion after (N, 3, 3) affine maps."""
@@ -82,7 +87,7 @@ def observe(
     at = (clips.lengths[:, None] - 1).clamp(min=0) * shares
     knots, _ = interpolate(like, clips.mask, at, bridge=True)
     origin = densest(knots[:, :, 0], present, unit)
-    knots = (knots - origin[:, None, None]) / unit * present[..., None, None]
+    knots = ((knots - origin[:, None, None]) / unit).clamp(-FARTHEST, FARTHEST) * present[..., None, None]
 
     first = clips.mask.byte().argmax(-1, keepdim=True)
     last = clips.mask.shape[-1] - 1 - clips.mask.flip(-1).byte().argmax(-1, keepdim=True)

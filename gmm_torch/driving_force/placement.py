@@ -13,7 +13,8 @@ from gmm_torch.geometry.mixture import fit_mixtures
 
 MIRROR_COST = 0.1  # nats a state that pooling mirror images may cost, beyond chance
 SURVIVORS = 4
-REFINEMENTS = 4
+REFINEMENTS = 5
+BLUR = 0.3  # of the typical speed
 
 
 def turns(angles: Tensor, signs: Tensor | float = 1) -> Tensor:
@@ -73,12 +74,13 @@ def _entropy(motion: Motion, flags: Tensor, speed: float) -> Tensor:
 
 
 @torch.no_grad()
-def search_placements(motion: Motion, turned: Tensor, count: int, fit: Callable[[Tensor], Tensor]) -> Tensor:
+def search_placements(motion: Motion, turned: Tensor, count: int, fit: Callable[..., Tensor]) -> Tensor:
     """(N, S, 3, 3) affine maps that bring a pattern in part of the view into the fields' frame.
 
     ``count`` candidates cover the view, the (D, 3, 3) turns, and sizes from half to twice the trained one.
-    The few best survive, and spawn ever nearer affine variants. ``fit`` scores (N, C, 3, 3) maps. The
-    candidates are a fixed low-discrepancy sequence, so one clip always gets one answer.
+    The few best survive, and spawn ever nearer affine variants. ``fit(maps, blur)`` scores (N, C, 3, 3) maps.
+    Half the survivors are chosen under blurred fields, for which a near miss counts. The candidates are a
+    fixed low-discrepancy sequence, so one clip always gets one answer.
     """
     with torch.device("cpu"):
         even = torch.quasirandom.SobolEngine(7, scramble=True, seed=0).draw(count * (REFINEMENTS + 1))
@@ -86,12 +88,16 @@ def search_placements(motion: Motion, turned: Tensor, count: int, fit: Callable[
     absent, middles = ~motion.present[..., None], motion.positions.mean(2)
     low, high = middles.masked_fill(absent, math.inf).amin(1), middles.masked_fill(absent, -math.inf).amax(1)
     centres = torch.lerp(low[:, None], high[:, None], first[:, :2]).nan_to_num(0, 0, 0)
-    sizes = (2 ** (2 * first[:, 2] - 1)).repeat(len(centres))
-    candidates = similarity(centres.flatten(0, 1), sizes).view(len(centres), count, 3, 3)
+    sizes = 2 ** (2 * first[:, 2] - 1)
+    for _ in range(3):  # every other candidate climbs toward where tracks are dense
+        nearness = -(torch.cdist(centres[:, ::2], middles) / sizes[::2, None]).square() / 2
+        centres[:, ::2] = nearness.masked_fill(absent.mT, -1e30).softmax(-1) @ middles
+    candidates = similarity(centres.flatten(0, 1), sizes.repeat(len(centres))).view(len(centres), count, 3, 3)
     candidates = turned[(first[:, 3] * len(turned)).long()] @ candidates
     reach = turned.new_tensor([[0.1, 0.1, 0.6], [0.1, 0.1, 0.6]])
     for step, draws in enumerate([*later, None]):
-        best = fit(candidates).topk(min(SURVIVORS, count)).indices
+        blurs = dict.fromkeys([0, BLUR * (1 - step / REFINEMENTS)])
+        best = torch.cat([fit(candidates, blur).topk(min(SURVIVORS, count)).indices for blur in blurs], 1)
         kept = candidates.take_along_dim(best[..., None, None], 1)
         if draws is not None:
             draws = (2 * draws[: count // 2] - 1) * 0.6**step

@@ -52,7 +52,9 @@ class NACCSettings(Settings):
         self.at_least(1, "instants", "words")
         self.at_least(0, "rank", "copies")
         if not self.counts or not all(isinstance(count, int) and count > 0 for count in self.counts):
-            raise InputError(f"formations={self.formations}: give one whole number above 0, or a list of them.")
+            raise InputError(
+                f"formations={self.formations}: give one whole number above 0, or a list of them."
+            )
         for name in ("reach", "shrinkage", "time_bandwidth", "space_bandwidth"):
             if not isinstance(value := getattr(self, name), int | float) or not value >= 0:
                 raise InputError(f"{name}={value}: give a number of at least 0.")
@@ -93,7 +95,9 @@ class NACC(Model):
         s, (clips, classes, targets) = self.settings, labelled(clips)
         unit, mirror = float(radius(clips).median()), mirror_classes(clips, classes)
         if not (clips.mask.sum(-1) > 1).any():
-            raise InputError("nacc learns from motion, and no labelled track has two frames. Give longer clips.")
+            raise InputError(
+                "nacc learns from motion, and no labelled track has two frames. Give longer clips."
+            )
         copies = [clips, *(perturb(clips, 0.03 * unit, 0.03 * unit) for _ in range(s.copies))]
         segments = Segments.of(Clips.cat(copies), s.instants, unit)
         if s.soft:
@@ -111,7 +115,9 @@ class NACC(Model):
         def validate(formations: int) -> tuple[float, float, int]:
             distances = sequences.new_full((len(clips), len(classes)), torch.inf)
             for held in (folds == fold for fold in folds.unique() if fold >= 0):
-                distances[held] = curves(~held, formations).distances(sequences[: len(held)][held], len(classes))
+                distances[held] = curves(~held, formations).distances(
+                    sequences[: len(held)][held], len(classes)
+                )
             return *calibrate(distances[folds >= 0], targets[folds >= 0]), formations
 
         _, sharpness, formations = min(map(validate, s.counts))
@@ -133,10 +139,12 @@ class NACC(Model):
         """(N, T, D) each clip's co-occurrence functions, of unit length."""
         self.require_fitted()
         segments = Segments.of(clips, self.settings.instants, self.learned["unit"])
-        return self._functions(Segments(*(each.to(self.points) for each in segments)), self.words, self.places)
+        return self._functions(
+            Segments(*(each.to(self.points) for each in segments)), self.words, self.places
+        )
 
     def distances(self, clips: Clips) -> Tensor:
-        """(N, C) distance to each class's nearest curve, averaged with the mirror image's if that is known."""
+        """(N, C) distance to each class's nearest curve, averaged with the mirror image's if known."""
         sequences = self.describe(clips)
         found = self.curves.distances(sequences, len(self.classes))
         if mirror := self.learned["mirror"]:
@@ -153,7 +161,7 @@ class NACC(Model):
 
 
 def _folds(names: tuple[str, ...], targets: Tensor) -> Tensor:
-    """(N,) folds that keep a clip with its mirror image; -1, never held out, for the first clip of a class."""
+    """(N,) folds that keep a clip with its mirror image; -1, never held out, for a class's first clip."""
     classes = targets.tolist()
     kept = set(dict(zip(classes[::-1], names[::-1], strict=True)).values())
     ranked = dict.fromkeys(name for _, name in sorted(zip(classes, names, strict=True)) if name not in kept)
