@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 import gmm_torch as gm
-from experiments.speed.race import OURS, Race, largest_error
+from experiments.speed.race import OURS, Race, counted, largest_error
 from gmm_torch.geometry.mixture import Mixture, fit_mixtures
 from gmm_torch.kernels.matching import track_costs
 
@@ -40,7 +40,7 @@ def assignment(count: int, device: str, shape: tuple[int, int] = (11, 22), plays
         return np.take_along_axis(tables, match[..., None], 2).sum((1, 2), dtype=float)
 
     return Race(
-        f"{count:,} assignments of {shape[0]} x {shape[1]}, {'plays' if plays else 'random'}",
+        f"{counted(count, 'assignment')} of {shape[0]} x {shape[1]}, {'plays' if plays else 'random'}",
         {OURS: lambda: gm.kernels.assign(cost), "SciPy loop": scipy_loop, "torch-linear-assignment": library},
         lambda ours, theirs: largest_error(totals(ours), totals(theirs)),
         1e-6,
@@ -74,7 +74,7 @@ def exponential(count: int, device: str, backward: bool = False) -> Race:
         return torch.autograd.grad(function(x), x, direction)[0] if backward else function(x)
 
     return Race(
-        f"{count:,} 3 x 3 exponentials" + ", with backward" * backward,
+        f"{counted(count, '3 x 3 exponential')}" + ", with backward" * backward,
         {OURS: partial(side, gm.geometry.expm), "torch matrix_exp": partial(side, torch.linalg.matrix_exp)},
         largest_error,
         1e-5,
@@ -91,7 +91,7 @@ def logarithm(count: int, device: str) -> Race:
         return [logm(each).real for each in host[:some].numpy()]
 
     sides = {OURS: lambda: gm.geometry.logm(matrices), "SciPy loop": peer}
-    return Race(f"{count:,} 3 x 3 logarithms, float64", sides, largest_error, 1e-10, some / count)
+    return Race(f"{counted(count, '3 x 3 logarithm')}, float64", sides, largest_error, 1e-10, some / count)
 
 
 def means(count: int, device: str, points: int = 50, size: int = 55) -> Race:
@@ -113,7 +113,7 @@ def means(count: int, device: str, points: int = 50, size: int = 55) -> Race:
         return torch.stack([one_mean(manifold, cloud) for cloud in doubles])
 
     return Race(
-        f"{count:,} Karcher means of {points} points in {size} dimensions",
+        f"{counted(count, 'Karcher mean')} of {points} points in {size} dimensions",
         {OURS: lambda: gm.geometry.karcher_mean(sphere, clouds, tolerance=1e-5), "loop on geoopt": peer},
         largest_error,
         1e-4,
@@ -138,7 +138,7 @@ def mixtures(count: int, device: str, points: int = 66, size: int = 4, parts: in
             return [mixture(means_init=first).fit(each).means_ for first, each in pairs]
 
     return Race(
-        f"{count:,} mixtures of {parts} Gaussians on {points} points in {size} dimensions",
+        f"{counted(count, 'mixture')} of {parts} Gaussians on {points} points in {size} dimensions",
         {OURS: lambda: fit_mixtures(sets, moved, ridge=0.01).means, "scikit-learn loop": peer},
         largest_error,
         5e-3,

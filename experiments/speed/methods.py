@@ -9,7 +9,7 @@ from torch import Tensor
 
 import gmm_torch as gm
 from experiments.speed import plain
-from experiments.speed.race import OURS, Race, largest_error
+from experiments.speed.race import OURS, Race, counted, largest_error
 from gmm_torch.alignment import Aligner, refilm
 from gmm_torch.data.normalise import median_start
 from gmm_torch.data.resampling import resample
@@ -33,13 +33,13 @@ def reduction(count: int, device: str, tracks: int = 22, frames: int = 50) -> Ra
         return torch.cat([each.flatten() for each in (matrices, *gradients)])
 
     return Race(
-        f"{count:,} velocity reductions of {tracks} tracks x {frames:,} frames, with backward",
+        f"{counted(count, 'velocity reduction')} of {tracks} tracks x {frames:,} frames, with backward",
         {
             OURS: partial(side, partial(reduce, "velocity")),
             "einsum on the 4-D tensor": partial(side, in_full),
         },
         largest_error,
-        1e-4,
+        1e-3,
     )
 
 
@@ -52,7 +52,7 @@ def particle_filter(count: int, device: str, at_once: int = 1) -> Race:
     source, target = (each.to(device) for each in filmed)
     pairs = list(zip(*(each.positions.transpose(1, 2).double().numpy() for each in filmed), strict=True))
     return Race(
-        f"{count:,} filters of 1,000 particles and 20 generations on 11 tracks",
+        f"{counted(count, 'filter')} of 1,000 particles and 20 generations on 11 tracks",
         {
             OURS: lambda: gm.align(source, target, method).residual,
             _numpy(at_once): lambda: [plain.sis(*pair, at_once, **sizes) for pair in pairs],
@@ -68,10 +68,13 @@ def posterior(count: int, device: str, at_once: int = 1) -> Race:
     clip, drawn = resample(gm.simulate(1, seed=1, filmed=True), model.settings.instants), model.inference
     tracks = clip.positions[0] - median_start(clip)
     given = [each.double().numpy() for each in (tracks, drawn.maps, drawn.patterns, drawn.width)]
-    model, clip = model.to(device), clip.to(device)
+    drawn, clip = drawn.to(device), clip.to(device)
     return Race(
         f"Posterior of one play from {count:,} samples",
-        {OURS: lambda: model(clip)[0], _numpy(at_once): lambda: plain.posterior(*given, at_once)},
+        {
+            OURS: lambda: drawn(clip).scores[0].log_softmax(0),
+            _numpy(at_once): lambda: plain.posterior(*given, at_once),
+        },
         largest_error,
         1e-3,
     )

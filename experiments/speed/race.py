@@ -42,6 +42,10 @@ class Lap(NamedTuple):
     answer: np.ndarray
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + "s" * (count != 1)
+
+
 def largest_error(ours: np.ndarray, theirs: np.ndarray) -> float:
     """The largest difference over the jobs that the peer did, relative to the largest value."""
     return float(np.abs(ours[: len(theirs)] - theirs).max() / np.abs(theirs).max())
