@@ -91,7 +91,7 @@ class Synthesiser(nn.Module):
         """Nothing follows the samples."""
 
     def sample(self, target: int, count: int) -> Clips:
-        """Patterns of the class: a co-occurrence function, and an exemplar and a place for each of its counts."""
+        """Patterns of the class: a co-occurrence function, then an exemplar and a place for each count."""
         size, square = int(self.sizes[target]), self.squares[target]
         density = cooccurrence.Cooccurrence(self.centres, self.spreads)
         words, starts = cooccurrence.scatter_cells(
@@ -112,24 +112,17 @@ class Synthesiser(nn.Module):
         spans = [slice(*ends) for ends in zip([0, *changes], [*changes, mask.shape[1]], strict=True)]
         spans = [span for span in spans if mask[:, span.start].any()]
         parts = zip(self.patterns.split(_VIEWS_AT_ONCE), self.maps.split(_VIEWS_AT_ONCE), strict=True)
-        costs = torch.cat(
-            [
-                self._costs(patterns, transform_points(maps, paths[None]), mask, spans)[0]
-                for patterns, maps in parts
-            ]
-        )
+        costs = torch.cat([self._costs(*part, paths, mask, spans)[0] for part in parts])
         scores = (-costs / (2 * self.width**2)).logsumexp(0)
         best = costs.index_select(1, target := scores.argmax()[None]).argmin()[None]
-        taken = self._costs(self.patterns[best], transform_points(self.maps[best], paths[None]), mask, spans)[
-            1
-        ]
+        taken = self._costs(self.patterns[best], self.maps[best], paths, mask, spans)[1]
         used = paths.new_zeros(mask.shape)
         for span, matches in zip(spans, taken, strict=True):
             used[matches[0, target][matches[0, target] >= 0], span] = 1
         return scores, masked_mean(used[..., None], mask, 1)[:, 0], self.maps[best][0]
 
     def _costs(
-        self, patterns: Tensor, ground: Tensor, mask: Tensor, spans: list[slice]
+        self, patterns: Tensor, maps: Tensor, paths: Tensor, mask: Tensor, spans: list[slice]
     ) -> tuple[Tensor, list[Tensor]]:
         """(S, C) summed squared distances of eq. 6.20, and for each span the (S, C, Q) track that each took.
 
@@ -139,22 +132,24 @@ class Synthesiser(nn.Module):
         exists = torch.arange(patterns.shape[2], device=mask.device) < self.sizes[:, None]
         total, taken = patterns.new_zeros(patterns.shape[:2]), []
         for span in spans:
-            ours, theirs = (
-                ground[:, :, span].clamp(-1e3, 1e3).flatten(2),
-                patterns[..., span, :].flatten(3).flatten(1, 2),
-            )
-            seen = mask[:, span.start]
-            costs = (
-                ours.square().sum(-1)[:, None].baddbmm(theirs, ours.mT, alpha=-2).unflatten(1, exists.shape)
-            )
+            ours, seen = _on_ground(maps, paths[:, span]), mask[:, span.start]
+            theirs = patterns[..., span, :].flatten(3).flatten(1, 2)
+            costs = ours.square().sum(1, True).baddbmm(theirs, ours, alpha=-2).unflatten(1, exists.shape)
             if self.settings.matching == "assignment":
                 matches = assign(costs, exists, seen)
             else:
                 matches = costs.masked_fill(~seen, torch.inf).argmin(-1).where(exists, -1)
-            chosen = costs.gather(-1, matches.clamp(min=0)[..., None]) + theirs.square().sum(-1).view(
-                *matches.shape, 1
-            )
+            squares = theirs.norm(dim=-1).square().view(*matches.shape, 1)
+            chosen = costs.gather(-1, matches.clamp(min=0)[..., None]) + squares
             total = total + masked_mean(chosen, matches >= 0, 2)[..., 0]
             taken.append(matches)
         covered = sum(span.stop - span.start for span in spans)
         return total * self.sizes.float().mean() * mask.shape[1] / covered, taken
+
+
+def _on_ground(maps: Tensor, paths: Tensor) -> Tensor:
+    """(S, 2 T, P) the (P, T, 2) paths under S maps. With tracks last, every step vectorises."""
+    lifted = nn.functional.pad(paths.permute(2, 1, 0).flatten(1), (0, 0, 0, 1), value=1)
+    x, y, depth = (maps.flatten(0, 1) @ lifted).view(len(maps), 3, -1, len(paths)).unbind(1)
+    nearness = depth.reciprocal().clamp(-1e20, 1e20)  # finite on the horizon too
+    return torch.stack([x * nearness, y * nearness], 2).clamp(-1e3, 1e3).flatten(1, 2)
