@@ -1,7 +1,7 @@
 """Run one plain Python function over many independent jobs, on CPU threads or on a GPU."""
 
+from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
 
@@ -9,8 +9,9 @@ import torch
 from torch import Tensor
 
 from gmm_torch.errors import InputError
+from gmm_torch.kernels.threads import share
 
-_STEPS_PER_THREAD = 500_000  # less work than this does not repay starting a thread
+_STEPS_PER_THREAD = 200_000  # less work than this does not repay waking a thread
 _GPU_THREADS = 1 << 17
 _GPU_BLOCK = 64
 _SCRATCH_BYTES = 1 << 29
@@ -54,23 +55,23 @@ class Kernel:
 
     def run_on_cpu(self, jobs: int, steps: int, arguments: tuple[Any, ...], scratch: list[Scratch]) -> None:
         values = [each.numpy() if isinstance(each, Tensor) else each for each in arguments]
-        workers = max(1, min(torch.get_num_threads(), jobs, jobs * steps // _STEPS_PER_THREAD))
-        size = -(-jobs // (1 if workers == 1 else 16 * workers))
+        # All of torch's threads or one: OpenMP rebuilds its team whenever the count changes.
+        workers = torch.get_num_threads() if jobs > 1 and jobs * steps >= 2 * _STEPS_PER_THREAD else 1
+        size = max(
+            -(-jobs // (1 if workers == 1 else 16 * workers)), _STEPS_PER_THREAD // (4 * max(steps, 1))
+        )
         starts, compiled = iter(range(0, jobs, size)), self.cpu
 
         def work() -> None:
             # A second, unused row keeps the threads' scratch out of each other's cache lines.
             own = [torch.empty((min(workers, 2), *s), dtype=t, device="cpu").numpy() for s, t in scratch]
-            for start in starts:
-                compiled(0, start, min(start + size, jobs), *values, *own)
+            try:
+                for start in starts:
+                    compiled(0, start, min(start + size, jobs), *values, *own)
+            finally:
+                deque(starts, 0)  # after an error or Ctrl-C, leave the others nothing to do
 
-        if workers == 1:
-            return work()
-        with ThreadPoolExecutor(workers - 1) as pool:
-            others = [pool.submit(work) for _ in range(workers - 1)]
-            work()
-            for other in others:
-                other.result()
+        share(work, workers)
 
     def run_on_gpu(self, jobs: int, steps: int, arguments: tuple[Any, ...], scratch: list[Scratch]) -> None:
         kernel, device = self.gpu, arguments[0].device
