@@ -73,6 +73,11 @@ class DrivingForce(Model):
         """(draws, sides, degree + 1, K, 14): the participants' field, then the others' if it is used."""
         return self.drawn + self.refinement
 
+    @property
+    def _trust(self) -> float:
+        """How much the fields' fit counts toward a direction. Alone, it misjudges unusual clips."""
+        return FIT_WEIGHT if self.settings.rounds and not self.settings.placements else 1
+
     def build(self) -> None:
         s = self.settings
         shape = (s.draws, 2 if s.score == "ratio" else 1, s.degree + 1, s.components, components.SIZE)
@@ -228,7 +233,7 @@ class DrivingForce(Model):
         if s.placements:
             maps, prior = search_placements(motion, maps, s.placements, fit), prior.new_zeros(())
         maps = maps.expand(len(motion.seen), -1, -1, -1)
-        kept = (fit(maps) + prior).topk(min(SHORTLIST, maps.shape[1])).indices
+        kept = (self._trust * fit(maps) + prior).topk(min(SHORTLIST, maps.shape[1])).indices
         return maps.take_along_dim(kept[..., None, None], 1), prior.expand(maps.shape[1])[kept]
 
     def _observe(self, clips: Clips, window: Tensor | None = None) -> tuple[Motion, Tensor]:
@@ -260,7 +265,7 @@ class DrivingForce(Model):
         return (
             rounds[-1],
             fits,
-            fits.logsumexp(-1) * (1 if self.settings.placements else FIT_WEIGHT) + heading,
+            fits.logsumexp(-1) * self._trust + heading,
         )
 
     def _at_each(self, motion: Motion, maps: Tensor, work: Callable[[Motion], Any]) -> list[Tensor]:

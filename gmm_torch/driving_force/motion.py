@@ -47,7 +47,8 @@ class Motion(NamedTuple):
 
     def rolled(self, by: int) -> "Motion":
         """The motion with its intervals shifted cyclically."""
-        return Motion(*(each.roll(by, 2) for each in self[:3]), self.present, self.background)
+        positions, velocities, seen = (each.roll(by, 2) for each in self[:3])
+        return self._replace(positions=positions, velocities=velocities, seen=seen)
 
     def placed(self, placements: Tensor) -> "Motion":
         """The motion after (N, 3, 3) affine maps."""

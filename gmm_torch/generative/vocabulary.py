@@ -34,7 +34,8 @@ def dominant_sets(distances: Tensor, reach: float = 0.5, least: int = 2, most: i
     gamma = reach * distances[finite].mean().clamp(min=torch.finfo(distances.dtype).tiny)
     similarity = (-distances / gamma).where(finite, -30).clamp(min=-30).exp().fill_diagonal_(0)
     left = torch.arange(len(distances), device=distances.device)
-    clusters, cores = torch.full_like(left, -1), []
+    clusters = torch.full_like(left, -1)
+    cores: list[Tensor] = []
     while len(left) >= max(least, 2) and len(cores) != most:
         among = similarity[left][:, left]
         shares = torch.ones_like(among[0])
