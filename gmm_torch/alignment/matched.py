@@ -22,10 +22,10 @@ def squared_errors(space: str, matrix: Tensor, x: Tensor, y: Tensor, tx: Tensor,
     if space == "fundamental":
         return sampson(matrix, x, y, tx, ty)[0].square()
     there, back = transfer(matrix, x, y), transfer(torch.linalg.inv_ex(matrix).inverse, tx, ty)
-    total = (there[0] - tx).square()
+    total = (there[0] - tx).square_()
     for gap in (there[1] - ty, back[0] - x, back[1] - y):
-        total = total.addcmul(gap, gap)
-    return total / 2
+        total.addcmul_(gap, gap)
+    return total.div_(2)
 
 
 def median(values: Tensor, seen: Tensor) -> Tensor:

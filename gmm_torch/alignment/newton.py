@@ -11,7 +11,7 @@ from gmm_torch.alignment.epipolar import move_fundamental
 from gmm_torch.geometry import MatrixGroup, expm
 from gmm_torch.geometry.fitting import shorten, solve_damped
 
-_CPU_CHUNK, _GPU_CHUNK = 1 << 17, 1 << 23  # numbers in each intermediate result
+_CPU_CHUNK, _GPU_CHUNK = 1 << 16, 1 << 23  # numbers in each intermediate result
 _LENIENCE = 0.3  # the cost also rises when steps rightly move frames out of the overlap
 
 

@@ -61,19 +61,19 @@ class Scene:
         low = at.detach().floor().clamp(max=self._length - 2)
         rows, share = (low.long() + self._starts).flatten(), (at - low).view(-1, 1)
         values = [
-            torch.lerp(each.index_select(0, rows), each.index_select(0, rows + 1), share).view(*at.shape, -1)
+            each.index_select(0, rows).lerp_(each[1:].index_select(0, rows), share)
             for each in self._table[: 5 if moving else 3]
         ]
-        values[2] = values[2].relu()
-        return values
+        values[2].relu_()
+        return [each.view(*at.shape, -1) for each in values]
 
 
 def transfer(matrix: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """(N, K, U, P) points moved by (N, K, 3, 3) matrices, and their inverse depths, all finite."""
     entries = matrix[..., None, None].movedim((2, 3), (0, 1))
-    across, along, depth = (torch.addcmul(c, a, x).addcmul(b, y) for a, b, c in entries)
-    nearness = depth.clamp(min=HORIZON).reciprocal()
-    return across * nearness, along * nearness, nearness
+    across, along, depth = ((a * x).add_(c).addcmul_(b, y) for a, b, c in entries)
+    nearness = depth.clamp_(min=HORIZON).reciprocal_()
+    return across.mul_(nearness), along.mul_(nearness), nearness
 
 
 def stretches(matrix: Tensor, x: Tensor, y: Tensor, nearness: Tensor) -> list[Tensor]:
