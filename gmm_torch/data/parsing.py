@@ -57,13 +57,15 @@ def _regular(path: Path, layout: Layout, kinds: dict[str, type]) -> pd.DataFrame
         return None
     arrow = {str: pa.dictionary(pa.int32(), pa.string()), float: pa.float64()}
     types = {name: arrow[kind] for name, kind in kinds.items()}
+    pool = pa.system_memory_pool()  # what Arrow frees, NumPy can then use again
     try:
         return pyarrow.csv.read_csv(
             path,
             pyarrow.csv.ReadOptions(column_names=layout.names, skip_rows=layout.skipped),
             pyarrow.csv.ParseOptions(delimiter=layout.separator, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(column_types=types, include_columns=list(types), null_values=MISSING),
-        ).to_pandas(split_blocks=True, self_destruct=True)
+            memory_pool=pool,
+        ).to_pandas(pool, split_blocks=True, self_destruct=True)
     except pa.ArrowInvalid:
         return None
 

@@ -131,7 +131,8 @@ def _numbered(frame: pd.DataFrame) -> pd.DataFrame:
 def _without_blanks(table: pd.DataFrame) -> pd.DataFrame:
     """The table without its blank rows, and without columns that have no name, such as an index."""
     table = table[[name for name in table.columns if not re.fullmatch(r"\(\d+\)|Unnamed: \d+", name)]]
-    empty = np.arange(len(table))
-    for name in sorted(header(table), key=lambda name: table[name].dtype.kind != "f"):
+    first, *others = sorted(table, key=lambda name: (name == FILE, table[name].dtype.kind != "f"))
+    empty = np.flatnonzero(blank(table[first]))
+    for name in others[:-1]:
         empty = empty[blank(table[name].iloc[empty])]
     return table.drop(index=table.index[empty]) if len(empty) else table

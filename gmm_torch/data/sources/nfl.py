@@ -72,7 +72,7 @@ def rows(table: pd.DataFrame, folder: Path | None, plays: Table | None, options:
     for ours in ("frame", "x", "y"):
         if (theirs := usual(names, ours)) is None:
             raise InputError(f"{table[cells.FILE].cat.categories[0]} has no column frameId.")
-        tidy[ours] = cells.numbers(table, theirs, options.decimal)
+        tidy[ours] = pd.Series(cells.numbers(table, theirs, options.decimal), tidy.index, copy=False)
     if options.label and (theirs := find(names, options.label)):
         tidy[theirs] = _text(table, theirs)
     if is_highlight:
@@ -151,11 +151,10 @@ def _window(rows: pd.DataFrame, options: Options) -> pd.DataFrame:
         earliest = np.full_like(start, np.nan)
         np.fmin.at(earliest, play.codes[marked], frame[marked])
         start = np.where(np.isnan(start), earliest, start)
-    start = start[play.codes]
-    what, lacking = options.event or "snap", np.isnan(start)
+    elapsed, length = frame - (start + options.offset)[play.codes], options.window or WINDOW
+    what, lacking = options.event or "snap", np.isnan(elapsed)
     cure = "(data.event=first starts at the first frame)"
     options.count(f"Left out, plays without a {what} {cure}", rows["clip"][lacking].nunique())
-    elapsed, length = frame - start - options.offset, options.window or WINDOW
     reasons = {
         "of the ball": (rows["track"] == "ball").to_numpy() & (not options.ball),
         f"of plays without a {what}": lacking,
