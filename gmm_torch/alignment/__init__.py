@@ -1,6 +1,6 @@
 """Alignment in space and time (Li, chapter 5), of tracks and of pixels."""
 
-from gmm_torch.alignment.evaluation import recovery_metrics, refilm, transfer_errors
+from gmm_torch.alignment.evaluation import recover, refilm, transfer_errors
 from gmm_torch.alignment.manifold import AlignmentManifold
 from gmm_torch.alignment.particles import Search, particle_filter
 from gmm_torch.alignment.result import Alignment
@@ -17,7 +17,7 @@ __all__ = [
     "align",
     "align_videos",
     "particle_filter",
-    "recovery_metrics",
+    "recover",
     "refilm",
     "transfer_errors",
 ]

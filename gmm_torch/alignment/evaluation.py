@@ -60,15 +60,15 @@ def transfer_errors(found: Alignment, source: Clips, target: Clips) -> Tensor:
     return errors.where(2 * (partners >= 0).sum((1, 2)) >= target.mask.sum((1, 2)), torch.inf)
 
 
-def recovery_metrics(clips: Clips, method: Aligner, seed: int = 0) -> dict[str, Any]:
+def recover(clips: Clips, method: Aligner, seed: int = 0) -> tuple[Alignment, dict[str, Any]]:
     """Film each clip twice (see :func:`refilm`), spoil both pictures, align them, and measure the errors.
 
     Both pictures get a pixel of noise. Without ids each also loses up to a fifth of its tracks, and a third
     of the second's are broken.
 
     Returns:
-        ``aligned``, the share of the pairs within 10 pixels of the truth; ``median_error`` in pixels; and
-        ``verdict_accuracy``, the share whose verdict says rightly whether they are.
+        The alignments and their metrics: ``aligned``, the share within 10 pixels of the truth;
+        ``median_error`` in pixels; and ``verdict_accuracy``, the share whose verdict says rightly whether they are.
     """
     with torch.random.fork_rng(devices=[clips.device] * (clips.device.type == "cuda")):
         torch.manual_seed(seed)
@@ -79,9 +79,10 @@ def recovery_metrics(clips: Clips, method: Aligner, seed: int = 0) -> dict[str, 
                 augment.drop_tracks(each, clips.mask.shape[1] // 5) for each in (source, target)
             )
             target = augment.break_tracks(target, 1 / 3)
+    target = target.replace(names=tuple(f"{name} refilmed" for name in target.names))
     found = align(source, target, method, seed=seed)
     errors = transfer_errors(found, *exact)
-    return {
+    return found, {
         "aligned": float((errors < _WITHIN).float().mean()),
         "median_error": float(errors.median()),
         "verdict_accuracy": float(((errors < _WITHIN) == found.reliable).float().mean()),

@@ -16,6 +16,7 @@ gmm-torch: group motion on manifolds
   gmm-torch predict  model=F data.tracks=F    -> clips.csv, tracks.csv
   gmm-torch evaluate method=M data.tracks=F data.labels=F [split_by=game] -> metrics.json
   gmm-torch align    data.tracks=F pairs=F [correspondence=unknown|ids] -> alignments.csv, warps.csv
+  gmm-torch align    source=VIDEO target=VIDEO [method.pixels=flow] -> the same, and overlay.mp4
   gmm-torch search   data.tracks=F query=F [top=N] -> matches.csv
   gmm-torch track    video=F                  corner tracks -> tracks.csv
 

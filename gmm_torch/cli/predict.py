@@ -4,6 +4,7 @@ from pathlib import Path
 
 from omegaconf import DictConfig
 
+from gmm_torch import report
 from gmm_torch.cli.inputs import read_clips
 from gmm_torch.data.tables import write_table
 from gmm_torch.errors import InputError
@@ -19,3 +20,4 @@ def run(cfg: DictConfig, out: Path) -> None:
         return
     for name, table in prediction.tables().items():
         write_table(table, out / f"{name}.csv")
+    report.write(out / "report.html", report.predictions(prediction))

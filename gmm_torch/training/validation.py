@@ -15,29 +15,34 @@ from gmm_torch.model import Model, Prediction
 from gmm_torch.training.fitting import fit
 
 
-def split(clips: Clips, folds: int, split_by: str | None, seed: int) -> list[tuple[list[int], list[int]]]:
-    """Training and test rows of folds that balance the labels and keep each value of ``split_by`` together."""
-    from sklearn.model_selection import StratifiedGroupKFold
-
+def groups(clips: Clips, split_by: str | None) -> list[str]:
+    """For each clip, its value of the attribute ``split_by``. Clips without one stand alone."""
     if split_by is not None and split_by not in clips.attributes:
         raise InputError(
             f"split_by={split_by}: no such column with one value a clip. Add it to the labels. "
             f"Columns found: {', '.join(clips.attributes) or 'none'}."
         )
-    values = clips.names if split_by is None else clips.attributes[split_by]
-    groups = [
-        f"clip {name}" if value is None else value for name, value in zip(clips.names, values, strict=True)
-    ]
+    values = (None,) * len(clips) if split_by is None else clips.attributes[split_by]
+    return [f"clip {n}" if value is None else f"group {value}" for n, value in enumerate(values)]
+
+
+def split(clips: Clips, folds: int, split_by: str | None, seed: int) -> list[tuple[list[int], list[int]]]:
+    """Training and test rows of folds that balance the labels and keep each value of ``split_by`` whole."""
+    from sklearn.model_selection import StratifiedGroupKFold
+
+    if not isinstance(folds, int) or folds < 2:
+        raise InputError(f"folds={folds}: give a whole number of at least 2.")
+    kin = groups(clips, split_by)
     _, labels, counts = np.unique(
         [str(label) for label in clips.labels], return_inverse=True, return_counts=True
     )
-    folds = min(folds, len(set(groups)), counts.max())
+    folds = min(folds, len(set(kin)), counts.max())
     if folds < 2:
         raise InputError(
             f"Cross-validation needs two folds or more, so two {split_by or 'clip'}s or more a class."
         )
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # a rare class misses some folds
-        parts = StratifiedGroupKFold(folds, shuffle=True, random_state=seed).split(labels, labels, groups)
+        parts = StratifiedGroupKFold(folds, shuffle=True, random_state=seed).split(labels, labels, kin)
         return [(train.tolist(), test.tolist()) for train, test in parts if len(test)]
 
 

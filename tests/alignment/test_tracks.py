@@ -3,7 +3,7 @@ import pytest
 import torch
 
 import gmm_torch as gm
-from gmm_torch.alignment import Aligner, recovery_metrics
+from gmm_torch.alignment import Aligner, recover
 from gmm_torch.alignment.anonymous import AnonymousCost
 from gmm_torch.alignment.matched import MatchedCost
 from gmm_torch.alignment.scenes import Scene
@@ -213,7 +213,7 @@ def test_every_tensor_is_made_on_the_input_s_device(plant, settings):
 
 def test_recovery_metrics_tell_good_settings_from_poor_ones():
     clips = gm.simulate(4)
-    good, poor = (recovery_metrics(clips, method) for method in (Aligner(), Aligner(knots=2, rounds=1)))
+    good, poor = (recover(clips, method)[1] for method in (Aligner(), Aligner(knots=2, rounds=1)))
     assert good["aligned"] == good["verdict_accuracy"] == 1
     assert good["median_error"] < 0.5 < poor["median_error"]
 
