@@ -46,6 +46,6 @@ def retrieve(path: str | Path, kind: str, version: int) -> dict[str, Any]:
         raise InputError(f"{path} is not a gmm-torch {kind}.")
     if content["version"] > version:
         raise InputError(
-            f"{path} has format {content['version']} and this release reads up to {version}. Upgrade gmm-torch."
+            f"{path} has format {content['version']}; this release reads up to {version}. Upgrade gmm-torch."
         )
     return content

@@ -54,4 +54,6 @@ def calibrate(distances: Tensor, targets: Tensor) -> tuple[float, float]:
     goals = (one_hot(targets, classes) * count + 1 / classes).to(distances) / (count + 1)
     candidates = torch.logspace(-1, 4, 101, dtype=distances.dtype, device=distances.device)
     losses = -(goals * (-candidates[:, None, None] * distances).log_softmax(-1)).sum(-1)
-    return float((losses / targets.bincount()[targets]).sum(1).min()), float(candidates[losses.sum(1).argmin()])
+    return float((losses / targets.bincount()[targets]).sum(1).min()), float(
+        candidates[losses.sum(1).argmin()]
+    )

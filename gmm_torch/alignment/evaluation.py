@@ -68,7 +68,7 @@ def recover(clips: Clips, method: Aligner, seed: int = 0) -> tuple[Alignment, di
 
     Returns:
         The alignments and their metrics: ``aligned``, the share within 10 pixels of the truth;
-        ``median_error`` in pixels; and ``verdict_accuracy``, the share whose verdict says rightly whether they are.
+        ``median_error`` in pixels; and ``verdict_accuracy``, the share whose verdict is right.
     """
     with torch.random.fork_rng(devices=[clips.device] * (clips.device.type == "cuda")):
         torch.manual_seed(seed)

@@ -46,14 +46,18 @@ def run(cfg: DictConfig, out: Path) -> None:
         ]
     write_metrics(metrics, out)
     note = "Scores on simulated plays that no method was fitted on; 1 is perfect. Each tab shows the plays."
-    page = report.write(out / "report.html", report.figures(rows, note=note), *sections, title="gmm-torch demo")
+    page = report.write(
+        out / "report.html", report.figures(rows, note=note), *sections, title="gmm-torch demo"
+    )
     print(f"\n{pd.DataFrame(rows).to_string(index=False)}\n\nOpen {page.resolve()}")
 
 
 def _jobs(cfg: DictConfig) -> dict[str, Callable[[], Outcome]]:
     def plays(**options: bool) -> list[Clips]:
         count = cfg.data.simulate.count
-        return [simulate(n, cfg.seed + k, **options).to(cfg.device) for k, n in enumerate((count, count // 2))]
+        return [
+            simulate(n, cfg.seed + k, **options).to(cfg.device) for k, n in enumerate((count, count // 2))
+        ]
 
     def steps(usual: int) -> int:
         return max(1, round(cfg.effort * usual))

@@ -149,7 +149,7 @@ def break_tracks(clips: Clips, share: float, gap: int = 3, pieces: int | None = 
 
 
 def swap_tracks(clips: Clips, share: float) -> Clips:
-    """In a random share of the clips, one track and its nearest neighbour exchange ids at a random instant."""
+    """In a random share of the clips, a track and its nearest neighbour exchange ids at some instant."""
     count, tracks, instants = clips.mask.shape
     rows = torch.arange(count, device=clips.device)
     at = (_uniform(clips, low=0.15, high=0.85) * clips.lengths).long()

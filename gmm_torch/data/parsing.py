@@ -34,7 +34,7 @@ def parse(path: Path, plan: Plan | None, known: Iterable[str]) -> pd.DataFrame:
     layout = find_layout(path, known)
     if not layout.names:
         raise ValueError("it is empty")
-    kinds = plan(layout.names) if plan else dict.fromkeys(layout.names, str)
+    kinds: dict[str, type] = plan(layout.names) if plan else dict.fromkeys(layout.names, str)
     if layout.commas:  # or 1.200 would be parsed with a decimal point
         kinds = dict.fromkeys(kinds, str)
     table = _regular(path, layout, kinds)

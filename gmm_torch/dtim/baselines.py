@@ -9,7 +9,7 @@ from gmm_torch.dtim.densities import ABSENT, squared_angles
 
 
 class Nearest(nn.Module):
-    """The class of the nearest training matrix. The chord and the angle rank alike, so one rule serves both."""
+    """The class of the nearest training matrix. Chord and angle rank alike, so one rule serves both."""
 
     points: Tensor
     member: Tensor

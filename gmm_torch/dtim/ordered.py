@@ -31,7 +31,8 @@ def separation(matrices: Tensor, targets: Tensor, alpha: float, beta: float) -> 
         each.square().sum((0, 2))
         for each in (matrices.flatten(0, 1), by_clip, by_class, by_class.sum(0)[None])
     ]
-    pairs = [views * count, views**2 * count, views**2 * member.sum(0).square().sum(), (views * count) ** 2]
+    alike = int(member.sum(0).square().sum())
+    pairs = [views * count, views**2 * count, views**2 * alike, (views * count) ** 2]
     means = [(sums[k + 1] - sums[k]) / max(pairs[k + 1] - pairs[k], 1) for k in range(3)]
     return alpha * beta * means[0] + alpha * (1 - beta) * means[1] - (1 - alpha) * means[2]
 

@@ -14,7 +14,7 @@ class DTIMSettings(Settings):
     Attributes:
         instants: T, to which every clip is resampled.
         interactions: by default signed, squared_distance and velocity, and cosine if there are features.
-        roles: ``slots`` are learned. ``position`` and ``motion`` sort the tracks, with a model for each count.
+        roles: ``slots`` are learned. ``position`` and ``motion`` sort the tracks, with one model a count.
         members: independent sets of slots, kernels and densities, whose answers are averaged.
         slots: roles in each member.
         kernels: signed kernels in each member.

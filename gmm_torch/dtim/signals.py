@@ -38,7 +38,7 @@ def centred(clips: Clips) -> Tensor:
 
 
 class Sensor(nn.Module):
-    """From resampled clips to :class:`Signals`, with scales that :meth:`fit` takes from the training clips."""
+    """From resampled clips to :class:`Signals`, with scales that :meth:`fit` takes from training clips."""
 
     units: Tensor
     appearance: Tensor
@@ -121,7 +121,7 @@ def _standardise(values: Tensor, scale: Tensor) -> Tensor:
 
 
 def _surroundings(positions: Tensor, velocities: Tensor, clips: Clips) -> Tensor:
-    """(N, P, 4) distance to the nearest other track, density around, the mean count in view, and distance covered."""
+    """(N, P, 4) distance to the nearest track, density around, mean count in view, and distance covered."""
     middle, present = masked_mean(positions, clips.mask, 2), clips.present
     others = present[:, None] & ~torch.eye(present.shape[1], dtype=torch.bool, device=present.device)
     distances = (middle[:, :, None] - middle[:, None]).norm(dim=-1).masked_fill(~others, 20)

@@ -14,7 +14,7 @@ from gmm_torch.labels import labelled
 
 
 class Reading(NamedTuple):
-    """(N, C) log scores, (N, P) chances of taking part, (N, 3, 3) maps to the ground, and further evidence."""
+    """(N, C) log scores, (N, P) chances of taking part, (N, 3, 3) maps to the ground, and more evidence."""
 
     scores: Tensor
     shares: Tensor

@@ -16,7 +16,7 @@ _NEIGHBOURS = 3
 
 
 class Guess(NamedTuple):
-    """(N, P) log odds of taking part, (N, 3, 3) maps to the ground, and (N,) log odds that they need a half turn."""
+    """(N, P) log odds of taking part, (N, 3, 3) maps to the ground, and (N,) log odds of a half turn."""
 
     odds: Tensor
     maps: Tensor

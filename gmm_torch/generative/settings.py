@@ -7,7 +7,7 @@ from gmm_torch.model import Settings
 
 @dataclass(frozen=True)
 class GenerativeSettings(Settings):
-    """With ``inference="proposal"`` exemplars verify a learned guess; ``monte_carlo`` is the thesis's eq. 6.19.
+    """With ``inference="proposal"`` exemplars verify a learned guess; ``monte_carlo`` is eq. 6.19.
 
     Attributes:
         steps: by default 1,000 where there are views, 500 where there are bystanders, and otherwise 150.

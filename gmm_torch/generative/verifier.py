@@ -11,6 +11,7 @@ from gmm_torch.clips import Clips
 from gmm_torch.data import augment
 from gmm_torch.data.normalise import radius, similarity
 from gmm_torch.generative.exemplars import Comparison, Exemplars, about_participants
+from gmm_torch.generative.hints import Hints
 from gmm_torch.generative.lessons import Lessons, Reading
 from gmm_torch.generative.proposal import Proposal, view_loss
 from gmm_torch.generative.settings import GenerativeSettings
@@ -25,12 +26,12 @@ _CHECKS = 256  # labelled clips that the probabilities are calibrated on
 
 
 class Batch(NamedTuple):
-    """Clips as a tracker might give them with their true ground positions, and labelled distances."""
+    """Clips as a tracker might give them with their true ground positions, and some exemplars' distances."""
 
     shown: Clips | None
     ground: Tensor | None
     distances: Tensor
-    targets: Tensor
+    rows: Tensor
 
 
 class Verifier(nn.Module):
@@ -47,6 +48,7 @@ class Verifier(nn.Module):
         self.exemplars = Exemplars(
             len(learned["exemplars"]), learned["tracks"], settings.instants, len(learned["classes"])
         )
+        self.hints = Hints(settings.instants, len(learned["classes"]))
         self.proposal = Proposal(settings.instants) if views or self.bystanders else None
         self.register_buffer("turns", torch.tensor(False))
         self.register_buffer("sharpness", torch.ones(()))
@@ -71,10 +73,10 @@ class Verifier(nn.Module):
         def draw() -> Batch:
             rows = torch.multinomial(chances, 2 * self.settings.batch_size, replacement=True)
             if self.proposal is None:
-                return Batch(None, None, others[rows], targets[rows])
+                return Batch(None, None, others[rows], rows)
             ground = pool[torch.randint(len(pool), (self.settings.batch_size,), device="cpu")]
             ground = _faulty(augment.mirror(ground, 0.5) if flips else ground)
-            return Batch(self._show(ground), ground.positions, others[rows], targets[rows])
+            return Batch(self._show(ground), ground.positions, others[rows], rows)
 
         return draw
 
@@ -94,7 +96,11 @@ class Verifier(nn.Module):
         return augment.jitter(shown, 0.015 * radius(shown) * noise[:, 2, 2].clamp(0, 1.5))
 
     def loss(self, batch: Batch) -> Tensor:
-        loss = cross_entropy(self.sharpness * self.exemplars(batch.distances), batch.targets)
+        exemplars, rows = self.exemplars, batch.rows
+        loss = cross_entropy(self.sharpness * exemplars(batch.distances), exemplars.targets[rows])
+        loss = loss + self.hints.loss(
+            exemplars.paths[rows], exemplars.present[rows], exemplars.step, exemplars.targets[rows]
+        )
         loss = loss + self.exemplars.weights.square().mean()
         if self.proposal is None or batch.shown is None or batch.ground is None:
             return loss
@@ -116,13 +122,13 @@ class Verifier(nn.Module):
         own = torch.randperm(len(lessons.groups), device=self.usual.device)[:_CHECKS]
         own = own[[lessons.groups.names.index(lessons.groups.names[n]) == n for n in own.tolist()]]
         clips = lessons.clips[[lessons.groups.names[n] for n in own.tolist()]]
-        _, _, comparison = self._verify(self._show(clips) if self.cameras else clips)
+        *_, comparison = self._verify(self._show(clips) if self.cameras else clips)
         distances = _without_own(comparison.distances, own, lessons.targets)
         self.sharpness.fill_(calibrate(-self.exemplars(distances), lessons.targets[own])[1])
         self.usual.copy_(distances.amin(1).quantile(0.99).clamp(min=1e-3))
 
-    def _verify(self, clips: Clips) -> tuple[Tensor, Tensor, Comparison]:
-        """(N, P) log odds of taking part, maps to the ground, and the comparison with every exemplar."""
+    def _verify(self, clips: Clips) -> tuple[Tensor, Tensor, Clips, Comparison]:
+        """(N, P) log odds of taking part, maps to the ground, the clips there, and their comparison."""
         count = len(clips)
         maps, prior = torch.eye(3, dtype=clips.dtype, device=clips.device).expand(count, 3, 3), 0.0
         odds = self.usual.new_full(clips.present.shape, 20)
@@ -151,10 +157,10 @@ class Verifier(nn.Module):
                     *(b.where(turned.view(-1, *[1] * (b.ndim - 1)), a) for a, b in zip(*trials, strict=True))
                 )
                 maps, ground = place(self._refine(ground, best, shortlist).to(maps) @ maps)
-        return odds, maps, self.exemplars.compare(ground, shares)
+        return odds, maps, ground, self.exemplars.compare(ground, shares)
 
     def _refine(self, ground: Clips, comparison: Comparison, among: Tensor) -> Tensor:
-        """(N, 3, 3) damped corrections that take matched tracks toward their partners in the nearest exemplars."""
+        """(N, 3, 3) damped corrections that take tracks toward their partners in the nearest exemplars."""
         from gmm_torch.geometry.fitting import refine_transform
 
         nearest = comparison.distances.topk(min(_NEAREST, len(among)), largest=False).indices
@@ -171,7 +177,7 @@ class Verifier(nn.Module):
         return refine_transform(start, *points, kind="affine", damping=0.01, reach=0.2)
 
     def forward(self, clips: Clips) -> Reading:
-        odds, maps, comparison = self._verify(clips)
+        odds, maps, ground, comparison = self._verify(clips)
         distances, nearest = comparison.distances.topk(
             min(_NEAREST, len(self.exemplars.targets)), largest=False
         )
@@ -183,7 +189,11 @@ class Verifier(nn.Module):
             odds = odds + _VOTE * (2 * votes / nearest.shape[1] - 1)
         novelty = distances[:, 0] / self.usual
         evidence = {"novelty": novelty, "novel": novelty > 1.2, "nearest": nearest, "matches": matches}
-        return Reading(self.sharpness * self.exemplars(comparison.distances), odds.sigmoid(), maps, evidence)
+        hinted = self.hints(
+            ground.positions, odds.sigmoid() * ground.mask.to(odds).mean(-1), self.exemplars.step
+        )
+        scores = (self.sharpness * self.exemplars(comparison.distances) + hinted) / 2
+        return Reading(scores, odds.sigmoid(), maps, evidence)
 
     def sample(self, target: int, count: int) -> Clips:
         """Exemplars of the class, smoothly perturbed."""
@@ -206,7 +216,7 @@ def _faulty(clips: Clips) -> Clips:
 
 
 def _without_own(distances: Tensor, own: Tensor, targets: Tensor) -> Tensor:
-    """(N, E) distances in which each clip's own exemplar is as far as the rest of its class, if there is any."""
+    """(N, E) distances in which each clip's own exemplar is as far as any others of its class."""
     rows = torch.arange(len(own), device=own.device)
     mates = targets[own, None] == targets
     mates[rows, own] = mates.sum(1) == 1

@@ -28,7 +28,7 @@ class Views(nn.Module):
 
     @torch.no_grad()
     def fit(self, views: Tensor) -> None:
-        """Cluster by ``|log(a^-1 b)|``; each cluster gets its Karcher mean and a covariance in the algebra."""
+        """Cluster by ``|log(a^-1 b)|``; each cluster gets a Karcher mean and a covariance in the algebra."""
         from gmm_torch.geometry import MatrixGroup, karcher_mean
 
         group = MatrixGroup("homography")
