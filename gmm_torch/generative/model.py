@@ -19,6 +19,7 @@ from gmm_torch.generative.settings import GenerativeSettings
 from gmm_torch.generative.synthesis import Synthesiser
 from gmm_torch.generative.verifier import Verifier
 from gmm_torch.generative.views import Views
+from gmm_torch.labels import mirror_classes
 from gmm_torch.model import Model, Prediction
 
 
@@ -67,6 +68,7 @@ class Generative(Model):
         groups = lessons.groups
         self.learned = {
             "classes": lessons.classes,
+            "mirror": mirror_classes(clips, lessons.classes),
             "unit": lessons.unit,
             "views": len(lessons.views),
             "bystanders": lessons.has_bystanders,
@@ -76,7 +78,7 @@ class Generative(Model):
             "tracks": groups.mask.shape[1],
             "paths": int(groups.present.sum()),
         }
-        usual = 1000 if self.expects_pictures else 500 if lessons.has_bystanders else 150
+        usual = 1000 if self.expects_pictures else 500 if lessons.has_bystanders else 300
         asked = self.__dict__.setdefault("_asked_steps", self.settings.steps)
         steps = 0 if self.settings.inference != "proposal" else usual if asked < 0 else asked
         self.settings = replace(self.settings, steps=steps)

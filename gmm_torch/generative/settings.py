@@ -10,7 +10,7 @@ class GenerativeSettings(Settings):
     """With ``inference="proposal"`` exemplars verify a learned guess; ``monte_carlo`` is eq. 6.19.
 
     Attributes:
-        steps: by default 1,000 where there are views, 500 where there are bystanders, and otherwise 150.
+        steps: by default 1,000 where there are views, 500 where there are bystanders, and otherwise 300.
         instants: T, to which every clip is resampled.
         exemplars: the most labelled clips that are kept, mirror images included.
         samples: for Monte Carlo, synthesised patterns a clip, shared out among the classes.

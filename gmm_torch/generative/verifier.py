@@ -22,6 +22,7 @@ _SHORTLIST = 128  # exemplars that settle the turn and the view
 _NEAREST = 8  # exemplars that vote
 _VOTE = 0.7  # log odds of taking part that they give if they all agree
 _VERIFIED = 20  # log odds for the turn whose nearest exemplar is e times nearer
+_AS_GIVEN = 8  # log odds that a clip faces as the training clips do, where nothing proposes a turn
 _CHECKS = 256  # labelled clips that the probabilities are calibrated on
 
 
@@ -43,7 +44,7 @@ class Verifier(nn.Module):
 
     def __init__(self, settings: GenerativeSettings, learned: dict[str, Any], views: Views | None) -> None:
         super().__init__()
-        self.settings, self.bystanders = settings, learned["bystanders"]
+        self.settings, self.bystanders, self.mirror = settings, learned["bystanders"], learned["mirror"]
         self.cameras = views.pick if views else None
         self.exemplars = Exemplars(
             len(learned["exemplars"]), learned["tracks"], settings.instants, len(learned["classes"])
@@ -105,9 +106,11 @@ class Verifier(nn.Module):
         if self.proposal is None or batch.shown is None or batch.ground is None:
             return loss
         guess, flags = self.proposal(batch.shown), batch.shown.participants
-        loss = loss + (
-            2 * view_loss(guess, batch.shown, batch.ground) if self.cameras else 0 * guess.turned.sum()
-        )
+        if self.cameras:
+            loss = loss + 2 * view_loss(guess, batch.shown, batch.ground)
+        else:
+            turned = (batch.shown.positions * batch.ground).sum((1, 2, 3)) < 0
+            loss = loss + 0.2 * binary_cross_entropy_with_logits(guess.turned, turned.to(guess.turned))
         if not self.bystanders or flags is None:
             return loss + 0 * guess.odds.sum()
         known = (flags >= 0) & batch.shown.present
@@ -130,12 +133,12 @@ class Verifier(nn.Module):
     def _verify(self, clips: Clips) -> tuple[Tensor, Tensor, Clips, Comparison]:
         """(N, P) log odds of taking part, maps to the ground, the clips there, and their comparison."""
         count = len(clips)
-        maps, prior = torch.eye(3, dtype=clips.dtype, device=clips.device).expand(count, 3, 3), 0.0
-        odds = self.usual.new_full(clips.present.shape, 20)
+        maps = torch.eye(3, dtype=clips.dtype, device=clips.device).expand(count, 3, 3)
+        odds, prior = self.usual.new_full(clips.present.shape, 20), self.usual.new_full((count,), -_AS_GIVEN)
         if self.proposal is not None:
             guess = self.proposal(clips)
             odds = guess.odds if self.bystanders else odds
-            maps, prior = (guess.maps, guess.turned) if self.cameras else (maps, prior)
+            maps, prior = guess.maps if self.cameras else maps, 2 * guess.turned
         shares, shortlist = odds.sigmoid() * clips.present, self._spread(_SHORTLIST)
 
         def place(maps: Tensor) -> tuple[Tensor, Clips]:
@@ -149,7 +152,9 @@ class Verifier(nn.Module):
             with torch.no_grad():
                 trials = [self.exemplars.compare(_turn(ground, sign), shares, shortlist) for sign in (1, -1)]
             fits = [each.distances.amin(1).log() for each in trials]
-            turned = prior + _VERIFIED * (fits[0] - fits[1]) > 0
+            weights = shares * ground.mask.to(shares).mean(-1)
+            hinted = self.hints.turned(ground.positions, weights, self.exemplars.step)
+            turned = prior + hinted + _VERIFIED * (fits[0] - fits[1]) > 0
             sign = torch.where(turned, -1, 1)
             maps, ground = maps * torch.stack([sign, sign, sign.abs()], 1)[..., None], _turn(ground, sign)
             if self.cameras:
@@ -189,11 +194,18 @@ class Verifier(nn.Module):
             odds = odds + _VOTE * (2 * votes / nearest.shape[1] - 1)
         novelty = distances[:, 0] / self.usual
         evidence = {"novelty": novelty, "novel": novelty > 1.2, "nearest": nearest, "matches": matches}
-        hinted = self.hints(
-            ground.positions, odds.sigmoid() * ground.mask.to(odds).mean(-1), self.exemplars.step
-        )
-        scores = (self.sharpness * self.exemplars(comparison.distances) + hinted) / 2
+        trust = 0.65 / (1 + 80 / len(self.exemplars.targets))  # hints need more labels than exemplars do
+        verified = self.sharpness * self.exemplars(comparison.distances)
+        scores = verified.lerp(self._hinted(ground, odds.sigmoid()), trust)
         return Reading(scores, odds.sigmoid(), maps, evidence)
+
+    def _hinted(self, ground: Clips, shares: Tensor) -> Tensor:
+        """(N, C) the hints for the clips and, where labels permit, for their mirror images."""
+        weights, step = shares * ground.mask.to(shares).mean(-1), self.exemplars.step
+        scores = self.hints(ground.positions, weights, step)
+        if not self.mirror:
+            return scores
+        return (scores + self.hints(augment.flip(ground).positions, weights, step)[:, self.mirror]) / 2
 
     def sample(self, target: int, count: int) -> Clips:
         """Exemplars of the class, smoothly perturbed."""
