@@ -115,7 +115,7 @@ class Prediction:
 class Model(nn.Module):
     """A method that learns from clips.
 
-    Fitting calls :meth:`prepare`, takes ``settings.steps`` gradient steps on :meth:`loss`, and calls
+    Fitting calls :meth:`prepare`, takes :attr:`steps` gradient steps on :meth:`loss`, and calls
     :meth:`finish`. All draw from torch's global generator, which the fit seeds. A stored model is its
     ``settings``, its ``learned`` primitives and its state dict; :meth:`build` makes the tensors to hold that.
     """
@@ -132,6 +132,11 @@ class Model(nn.Module):
         self.settings: Any = self.settings_type(**plain)  # type: ignore[arg-type]
         self.learned: dict[str, Any] = {}
         self.habits: dict[str, list[float]] = {}
+
+    @property
+    def steps(self) -> int:
+        """How many gradient steps a fit takes, once :meth:`prepare` has seen the clips."""
+        return self.settings.steps
 
     @property
     def expects_pictures(self) -> bool:

@@ -32,11 +32,11 @@ def _squared_distance(values: Tensor, kernels: Tensor) -> Tensor:
 def _by_track(pairwise: Reducer) -> Reducer:
     def reducer(values: Tensor, kernels: Tensor) -> Tensor:
         others = values[..., :, None, :, :]
-        total = sum(
+        terms = (
             kernels[..., p, :] @ pairwise(values[..., p, None, :, None, :], others).flatten(-2)
             for p in range(values.shape[-3])
         )
-        return torch.as_tensor(total).unflatten(-1, (values.shape[-2], -1))
+        return sum(terms, next(terms)).unflatten(-1, (values.shape[-2], -1))
 
     return reducer
 

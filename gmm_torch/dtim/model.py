@@ -16,10 +16,13 @@ from gmm_torch.dtim.ordered import Ordered
 from gmm_torch.dtim.settings import DTIMSettings
 from gmm_torch.dtim.signals import Sensor, Signals
 from gmm_torch.dtim.slots import SlotMatrices
+from gmm_torch.dtim.votes import Votes
 from gmm_torch.errors import InputError
 from gmm_torch.geometry import vector_to_symmetric
 from gmm_torch.labels import balanced_draws, labelled, mirror_classes
 from gmm_torch.model import Model, Prediction
+
+_TEMPER = 0.4  # the densities' power beside a prior from votes, since both draw on the same boxes
 
 
 class DTIM(Model):
@@ -31,8 +34,9 @@ class DTIM(Model):
     name = "dtim"
     settings_type = DTIMSettings
 
-    def __init__(self, **settings: Any) -> None:
-        super().__init__(**settings if settings.get("roles", "slots") == "slots" else settings | {"steps": 0})
+    @property
+    def steps(self) -> int:
+        return self.settings.steps if self.settings.roles == "slots" else 0
 
     @property
     def classes(self) -> list[str]:
@@ -50,7 +54,8 @@ class DTIM(Model):
                 Ordered(settings, interactions, classes, *each) for each in learned["counts"]
             )
             return
-        self.sensor = Sensor(learned["boxes"], learned["features"])
+        self.sensor = Sensor(learned["boxes"], learned["features"], "chi_square" in interactions)
+        self.votes = Votes(classes) if learned["boxes"] else None
         self.descriptor = SlotMatrices(settings, interactions, self.sensor)
         dim = settings.instants * (settings.instants + 1) // 2
         self.densities = Densities(settings.members, classes, self.descriptor.spheres, dim, 1, tied=True)
@@ -117,9 +122,12 @@ class DTIM(Model):
     def loss(self, batch: tuple[Signals, Tensor, Tensor]) -> Tensor:
         signals, targets, prior = batch
         scores = self.densities(self.descriptor(signals)) + prior
-        return nn.functional.cross_entropy(
+        loss = nn.functional.cross_entropy(
             scores.flatten(0, 1), targets.repeat(len(scores)), label_smoothing=0.02
         )
+        if self.votes is None or signals.manners is None:
+            return loss
+        return loss + self.votes.loss(signals.manners, signals.weights, targets, prior)
 
     def _checked(self, clips: Clips) -> Clips:
         self.require_fitted()
@@ -135,9 +143,13 @@ class DTIM(Model):
         return self._whole(clips)
 
     def _scores(self, whole: Clips) -> Tensor:
-        if not self.learned["counts"]:
-            return self.densities(self.descriptor(self.sensor(whole))).log_softmax(-1).mean(0)
-        return self._by_count(whole, Ordered.forward)
+        if self.learned["counts"]:
+            return self._by_count(whole, Ordered.forward)
+        signals = self.sensor(whole)
+        scores = self.densities(self.descriptor(signals)).log_softmax(-1).mean(0)
+        if self.votes is None:
+            return scores
+        return _TEMPER * scores + self.votes(signals.manners, signals.weights)
 
     def _by_count(self, whole: Clips, ask: Callable[[Any, Clips], Tensor]) -> Tensor:
         """Ask about each clip the model whose count of tracks is nearest to its own."""

@@ -7,8 +7,10 @@ from torch import Tensor, nn
 
 from gmm_torch.clips import Clips
 from gmm_torch.data.normalise import masked_mean, median_start
+from gmm_torch.dtim.votes import MANNERS, manners
 
 APPEARANCE = 12  # principal components of the features that count among a track's traits
+_FEATURES = 24  # leading directions of the features that their interactions are computed in
 
 
 class Signals(NamedTuple):
@@ -19,7 +21,8 @@ class Signals(NamedTuple):
         channels: (N, P, T, C) standardised position, velocity and, for boxes, size.
         traits: (N, P, S) standardised numbers that sum a track up, such as its speed and elbow room.
         weights: (N, P) share of the clip in which each track was seen.
-        features: (N, P, T, F) as given.
+        features: (N, P, T, F) along their leading directions, or as given for chi-square, which needs bins.
+        manners: (N, P, M) for boxes, what each track votes from, standardised.
     """
 
     positions: Tensor
@@ -27,6 +30,7 @@ class Signals(NamedTuple):
     traits: Tensor
     weights: Tensor
     features: Tensor | None
+    manners: Tensor | None
 
     def take(self, rows: Tensor) -> "Signals":
         return Signals(*(None if each is None else each[rows] for each in self))  # type: ignore[arg-type]
@@ -44,16 +48,23 @@ class Sensor(nn.Module):
     appearance: Tensor
     channel_scale: Tensor
     trait_scale: Tensor
+    manner_scale: Tensor
+    basis: Tensor
 
-    def __init__(self, boxes: bool, features: int) -> None:
+    def __init__(self, boxes: bool, features: int, bins: bool) -> None:
         super().__init__()
         self.boxes = boxes
         self.channel_count = 6 if boxes else 4
         self.trait_count = (13 if boxes else 11) + min(features, APPEARANCE)
         self.register_buffer("units", torch.ones(2))
         self.register_buffer("appearance", torch.zeros(features, min(features, APPEARANCE)))
-        self.register_buffer("channel_scale", torch.tensor([[0.0], [1.0]]).repeat(1, self.channel_count))
-        self.register_buffer("trait_scale", torch.tensor([[0.0], [1.0]]).repeat(1, self.trait_count))
+        self.register_buffer("basis", torch.zeros(features, 0 if bins else min(features, _FEATURES)))
+        for name, count in (
+            ("channel", self.channel_count),
+            ("trait", self.trait_count),
+            ("manner", MANNERS),
+        ):
+            self.register_buffer(f"{name}_scale", torch.tensor([[0.0], [1.0]]).repeat(1, count))
 
     @torch.no_grad()
     def fit(self, clips: Clips) -> None:
@@ -64,10 +75,14 @@ class Sensor(nn.Module):
         self.units.copy_(torch.stack([spread.where(spread > 0, 1) for spread in spreads]))
         if clips.features is not None and len(self.appearance):
             rows = masked_mean(clips.features, clips.mask, 2)[clips.present][:20_000]
-            axes = torch.linalg.svd(rows - rows.mean(0), full_matrices=False).Vh[:APPEARANCE]
-            self.appearance[:, : len(axes)] = axes.T
+            for kept, values in ((self.appearance, rows - rows.mean(0)), (self.basis, rows)):
+                axes = torch.linalg.svd(values, full_matrices=False).Vh[: kept.shape[1]]
+                kept[:, : len(axes)] = axes.T
         signals = self(clips)
-        for scale, values in ((self.channel_scale, signals.channels), (self.trait_scale, signals.traits)):
+        scaled = [(self.channel_scale, signals.channels), (self.trait_scale, signals.traits)]
+        if signals.manners is not None:
+            scaled.append((self.manner_scale, signals.manners))
+        for scale, values in scaled:
             deviation, mean = torch.std_mean(values[clips.present].flatten(0, -2), 0, correction=0)
             scale.copy_(torch.stack([mean, deviation.clamp(min=0.05)]))
         if count := self.appearance.shape[1]:  # one scale for all, so that weak components stay weak
@@ -89,7 +104,7 @@ class Sensor(nn.Module):
     def forward(self, clips: Clips) -> Signals:
         places, seen, present = self._places(clips).to(self.units), clips.mask, clips.present
         positions, velocities = places / self.units[0], torch.gradient(places, dim=2)[0] / self.units[1]
-        channels, traits = [positions], []
+        channels, traits, features, conduct = [positions], [], None, None
         if self.boxes:
             size = self._heights(clips).log().to(places)
             nearness = size - masked_mean(size, seen, (1, 2))[:, None, None]
@@ -97,6 +112,7 @@ class Sensor(nn.Module):
             velocities = velocities / nearness.exp()
             channels += [2 * nearness, approach]
             traits = [4 * nearness.abs(), approach.abs()]
+            conduct = manners(centred(clips), self._heights(clips), clips).to(places)
         channels.insert(1, velocities)
         relative = velocities - masked_mean(velocities, seen, 1)[:, None]
         unrest = torch.gradient(relative, dim=2)[0]
@@ -105,14 +121,16 @@ class Sensor(nn.Module):
         summary = [masked_mean(over_time, seen, 2).asinh(), _surroundings(positions, velocities, clips)]
         if len(self.appearance):
             assert clips.features is not None
-            looks = masked_mean(clips.features.to(places), seen, 2) @ self.appearance
-            summary.append(looks * len(self.appearance) ** 0.5)
+            features = clips.features.to(places)
+            summary.append(masked_mean(features, seen, 2) @ self.appearance * len(self.appearance) ** 0.5)
+            features = features @ self.basis if self.basis.shape[1] else features
         return Signals(
             positions,
             _standardise(torch.cat(channels, -1).asinh(), self.channel_scale),
             _standardise(torch.cat(summary, -1), self.trait_scale),
             seen.to(places).mean(-1) + 1e-3 * present,
-            clips.features.to(places) if clips.features is not None and len(self.appearance) else None,
+            features,
+            None if conduct is None else _standardise(conduct, self.manner_scale),
         )
 
 

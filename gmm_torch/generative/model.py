@@ -1,7 +1,6 @@
 """The model: repair and resample, read by either inference, and answer in the user's tracks and units."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import torch
@@ -48,6 +47,13 @@ class Generative(Model):
     def expects_pictures(self) -> bool:
         return bool(self.learned["views"])
 
+    @property
+    def steps(self) -> int:
+        if self.settings.inference != "proposal":
+            return 0
+        usual = 1000 if self.expects_pictures else 500 if self.learned["bystanders"] else 300
+        return usual if self.settings.steps < 0 else self.settings.steps
+
     def build(self) -> None:
         self.views = Views(self.learned["views"]) if self.expects_pictures else None
         kind = Verifier if self.settings.inference == "proposal" else Synthesiser
@@ -78,10 +84,6 @@ class Generative(Model):
             "tracks": groups.mask.shape[1],
             "paths": int(groups.present.sum()),
         }
-        usual = 1000 if self.expects_pictures else 500 if lessons.has_bystanders else 300
-        asked = self.__dict__.setdefault("_asked_steps", self.settings.steps)
-        steps = 0 if self.settings.inference != "proposal" else usual if asked < 0 else asked
-        self.settings = replace(self.settings, steps=steps)
         self.build()
         self.to(clips.device)
         if self.views:

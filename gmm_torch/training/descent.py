@@ -42,7 +42,7 @@ class Descent(LightningModule):
         self.model, self.draw, self.seed = model, draw, seed
 
     def train_dataloader(self) -> range:
-        return range(self.model.settings.steps * self.trainer.accumulate_grad_batches)
+        return range(self.model.steps * self.trainer.accumulate_grad_batches)
 
     def training_step(self, _: int, batch_idx: int) -> Tensor:
         each = self.trainer.accumulate_grad_batches
@@ -53,7 +53,7 @@ class Descent(LightningModule):
         return self.model.loss(self.draw())
 
     def configure_optimizers(self) -> Any:
-        settings = self.model.settings
+        settings, steps = self.model.settings, self.model.steps
         trained = [p for p in self.parameters() if p.requires_grad]
         groups = [
             {"params": [p for p in trained if p.ndim > 1], "weight_decay": settings.weight_decay},
@@ -62,7 +62,7 @@ class Descent(LightningModule):
         optimiser = torch.optim.AdamW(groups, settings.learning_rate, fused=True)
 
         def rate(step: int) -> float:
-            return min(10 * (step + 1) / settings.steps, (1 + math.cos(math.pi * step / settings.steps)) / 2)
+            return min(10 * (step + 1) / steps, (1 + math.cos(math.pi * step / steps)) / 2)
 
         schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, rate)
         return {"optimizer": optimiser, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
@@ -146,7 +146,7 @@ def descend(
         "devices": [clips.device.index or 0] if clips.device.type == "cuda" else 1,
         # Left to itself, Lightning would take a lone fit inside a Slurm job for one of several processes.
         "plugins": None if "devices" in options else LightningEnvironment(),
-        "max_steps": model.settings.steps,
+        "max_steps": model.steps,
         "logger": False,
         "enable_checkpointing": False,
         "enable_progress_bar": False,

@@ -33,7 +33,7 @@ def fit(
         torch.manual_seed(seed)
         draw = model.train().prepare(clips)
         model.habits = measure_habits(clips)
-        if model.settings.steps:
+        if model.steps:
             from gmm_torch.training.descent import descend  # Lightning takes seconds to import
 
             descend(model, draw, clips, seed, progress, checkpoint, trainer)
