@@ -22,7 +22,7 @@ from gmm_torch.geometry import vector_to_symmetric
 from gmm_torch.labels import balanced_draws, labelled, mirror_classes
 from gmm_torch.model import Model, Prediction
 
-_TEMPER = 0.4  # the densities' power beside a prior from votes, since both draw on the same boxes
+_TEMPER = 0.3  # the densities' power beside a prior from votes, since both draw on the same boxes
 
 
 class DTIM(Model):

@@ -97,6 +97,8 @@ class Generative(Model):
     def finish(self, clips: Clips) -> None:
         lessons = self.__dict__.pop("_lessons")
         self.inference.finish(lessons)
+        if lessons.has_bystanders:  # a new clip may have none
+            self.habits["tracks"][0] = float(lessons.groups.present.sum(1).min())
         if self.views:
             shown = measure_habits(project(lessons.clips, self.views.pick(len(lessons.clips))))
             self.habits = {

@@ -219,8 +219,19 @@ def _turn(clips: Clips, sign: Tensor | int) -> Clips:
     return clips.replace(positions=clips.positions * factor)
 
 
+def _thinned(clips: Clips) -> Clips:
+    """Every eighth clip keeps only some of its bystanders, or none."""
+    if clips.participants is None:
+        return clips
+    draws = clips.positions.new_empty(clips.present.shape).uniform_()
+    kept = (draws < 1.2 * draws[:, :1] - 0.3) | (clips.participants != 0)
+    kept |= (torch.arange(len(clips), device=clips.device) % 8 != 0)[:, None]
+    return clips.replace(mask=clips.mask & (kept | ~(kept & clips.present).any(1, keepdim=True))[..., None])
+
+
 def _faulty(clips: Clips) -> Clips:
     """Clips that are bent and shifted a little, some with tracks lost, swapped or left in pieces."""
+    clips = _thinned(clips)
     clips = augment.swap_tracks(augment.perturb(clips, 0.01, 0.02, knots=3), 0.25)
     faulty = augment.drop_tracks(augment.break_tracks(clips, 0.04, gap=1, pieces=1), 3)
     spared = (torch.arange(len(clips), device=clips.device) % 2 == 0)[:, None, None]
