@@ -13,7 +13,7 @@ from gmm_torch.data.augment import break_tracks, drop_tracks
 # For each: the model, and the share of new plays that it must name. Chance is 0.2.
 FORMS = {
     "dtim": (lambda: gm.DTIM(steps=60, members=2, batch_size=24), 0.7),
-    "dtim-printed": (lambda: gm.DTIM(roles="position", views=2, restarts=2, components=2), 0.35),
+    "dtim-printed": (lambda: gm.DTIM(roles="position", interactions=["velocity"], views=2), 0.35),
     "generative": (lambda: gm.Generative(steps=20), 0.7),
     "generative-printed": (lambda: gm.Generative(inference="monte_carlo", samples=1000), 0.35),
 }

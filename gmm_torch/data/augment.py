@@ -57,9 +57,14 @@ def perturb(clips: Clips, bend: float, shift: float, knots: int = 6) -> Clips:
     """
     count, tracks, instants, _ = clips.positions.shape
     like = clips.positions
-    progress = (torch.arange(instants).to(like) / (clips.lengths[:, None] - 1).clamp(min=1)).clamp(max=1)
+    progress = (
+        torch.arange(instants, device=like.device).to(like) / (clips.lengths[:, None] - 1).clamp(min=1)
+    ).clamp(max=1)
     nodes = torch.linspace(-1, 1, knots, dtype=like.dtype, device=like.device)
-    basis = torch.linalg.vander(2 * progress - 1, N=knots) @ torch.linalg.vander(nodes).inverse()
+    basis = (
+        torch.linalg.vander(2 * progress - 1, N=knots)
+        @ torch.linalg.inv_ex(torch.linalg.vander(nodes)).inverse
+    )
     noise = like.new_empty(count, tracks, knots + 1, 2).normal_()
     smooth = torch.einsum("ntk,npkd->nptd", basis, noise[:, :, 1:])
     return clips.replace(positions=like + bend * smooth + shift * noise[:, :, :1])
@@ -125,7 +130,6 @@ def break_tracks(clips: Clips, share: float, gap: int = 3, pieces: int | None = 
     """Cut a random share of the tracks, as a tracker would: ``gap`` instants vanish and a new id takes over.
 
     The batch grows by ``pieces`` tracks (by default, as many as it has), which bounds the cuts in a clip.
-    The rest of track ``id`` is named ``id+``.
     """
     _, tracks, instants = clips.mask.shape
     draws, source = _uniform(clips, tracks).masked_fill(~clips.present, 1).sort(1)
@@ -141,10 +145,8 @@ def break_tracks(clips: Clips, share: float, gap: int = 3, pieces: int | None = 
         for name in ("positions", "sizes", "features", "participants", "roles")
         if (values := getattr(clips, name)) is not None
     }
-    padded = [(*ids, *(f"unseen-{p}" for p in range(len(ids), tracks))) for ids in clips.track_ids]
-    ids = tuple(
-        (*old, *(old[p] + "+" for p in cut)) for old, cut in zip(padded, source.tolist(), strict=True)
-    )
+    new = [f"piece-{p}" for p in range(tracks + source.shape[1])]
+    ids = tuple((*old, *new[len(old) :]) for old in clips.track_ids)
     return clips.replace(mask=torch.cat(masks, 1), track_ids=ids, **grown)
 
 

@@ -84,10 +84,10 @@ class Exemplars(nn.Module):
         theirs = self._describe(self.paths[among]).flatten(0, 1)
         size = max(1, _COSTS_AT_ONCE // (len(theirs) * shares.shape[1]))
         ours, seen = self._describe(clips.positions), clips.mask[..., 1:] & clips.mask[..., :-1]
+        whole = bool((seen.any(-1) == seen.all(-1)).all())  # then one flag a track serves, which is faster
         found = []
         for values, mask, share in zip(*(each.split(size) for each in (ours, seen, shares)), strict=True):
             cover = mask.to(values).mean(-1)
-            whole = bool((cover % 1 == 0).all())  # then one flag a track serves, which is faster
             costs = track_costs(theirs, values.flatten(0, 1), None, None if whole else mask.flatten(0, 1))
             costs = costs.clamp(1e-6, 1e4).sqrt().view(*present.shape, *share.shape).permute(2, 0, 1, 3)
             gains = ((costs - ALONE * (1 + share[:, None, None])) * cover[:, None, None]).clamp(max=0)

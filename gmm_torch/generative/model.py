@@ -29,7 +29,7 @@ class Generative(Model):
 
     - ``view``: (3, 3) from the ground plane, about the group's start, to the clip's coordinates;
     - ``ground``: (P, T, 2) its tracks on that plane, NaN where unseen;
-    - ``novelty``: its distance to the nearest exemplar, where 1 is the most that is usual, and ``novel``;
+    - ``novelty``: its distance to the nearest exemplar, and ``novel`` if that is above the usual 1;
     - ``exemplar`` and ``exemplar_name``: the nearest one's positions and name;
     - ``neighbours``: the nearest exemplars as (name, label, {its track: this clip's track}).
 

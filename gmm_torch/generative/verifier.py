@@ -68,15 +68,16 @@ class Verifier(nn.Module):
         pool = lessons.clips
         if self.bystanders and pool.participants is not None:
             pool = pool[(pool.participants >= 0).any(1)]
-        pool = pool.replace(labels=(), mirrored=(), attributes={}, roles=None)
-        flips = any(lessons.clips.mirrored)
+        if any(lessons.clips.mirrored):
+            pool = Clips.cat([pool, augment.flip(pool)])
 
         def draw() -> Batch:
             rows = torch.multinomial(chances, 2 * self.settings.batch_size, replacement=True)
             if self.proposal is None:
                 return Batch(None, None, others[rows], rows)
-            ground = pool[torch.randint(len(pool), (self.settings.batch_size,), device="cpu")]
-            ground = _faulty(augment.mirror(ground, 0.5) if flips else ground)
+            drawn = torch.randint(len(pool), (self.settings.batch_size,), device=pool.device)
+            flags = None if pool.participants is None else pool.participants[drawn]
+            ground = _faulty(Clips(pool.positions[drawn], pool.mask[drawn], participants=flags))
             return Batch(self._show(ground), ground.positions, others[rows], rows)
 
         return draw
@@ -90,7 +91,9 @@ class Verifier(nn.Module):
         """Clips as this model will meet them: through a camera, or perhaps turned."""
         noise = ground.positions.new_empty(len(ground), 3, 3).normal_()
         if self.cameras:
-            nudge = torch.eye(3, device=ground.device) + noise * noise.new_tensor([[0.04], [0.04], [0.01]])
+            nudge = torch.eye(3, device=ground.device) + torch.cat(
+                [0.04 * noise[:, :2], 0.01 * noise[:, 2:]], 1
+            )
             shown = augment.project(ground, self.cameras(len(ground)) @ nudge)
         else:
             shown = _turn(ground, torch.where(self.turns & (noise[:, 0, 0] > 0), -1, 1))
@@ -128,7 +131,7 @@ class Verifier(nn.Module):
         *_, comparison = self._verify(self._show(clips) if self.cameras else clips)
         distances = _without_own(comparison.distances, own, lessons.targets)
         self.sharpness.fill_(calibrate(-self.exemplars(distances), lessons.targets[own])[1])
-        self.usual.copy_(distances.amin(1).quantile(0.99).clamp(min=1e-3))
+        self.usual.copy_(distances.amin(1).quantile(0.95).clamp(min=1e-3))
 
     def _verify(self, clips: Clips) -> tuple[Tensor, Tensor, Clips, Comparison]:
         """(N, P) log odds of taking part, maps to the ground, the clips there, and their comparison."""
@@ -193,7 +196,7 @@ class Verifier(nn.Module):
         if self.bystanders:
             odds = odds + _VOTE * (2 * votes / nearest.shape[1] - 1)
         novelty = distances[:, 0] / self.usual
-        evidence = {"novelty": novelty, "novel": novelty > 1.2, "nearest": nearest, "matches": matches}
+        evidence = {"novelty": novelty, "novel": novelty > 1, "nearest": nearest, "matches": matches}
         trust = 0.65 / (1 + 80 / len(self.exemplars.targets))  # hints need more labels than exemplars do
         verified = self.sharpness * self.exemplars(comparison.distances)
         scores = verified.lerp(self._hinted(ground, odds.sigmoid()), trust)

@@ -54,11 +54,12 @@ def test_neighbours_pair_named_tracks_one_to_one(prediction, train, test):
             assert len(set(partners.values()) & set(clip.track_ids[0])) == len(partners) > 5
 
 
-def test_plays_that_run_across_the_field_are_novel():
+def test_a_group_that_runs_in_circles_is_novel():
     plays = gm.simulate(30, offence_only=True)
-    across = plays[:5].replace(positions=plays.positions[:5].flip(-1))
+    angles = torch.linspace(0, 6, 41)
+    circling = gm.Clips(plays.positions[:5, :, :1] + 6 * torch.stack([angles.cos(), angles.sin()], -1))
     model = gm.fit(gm.Generative(steps=5), plays[5:], progress=False)
-    usual, strange = (model.predict(each).evidence for each in (plays[:5], across))
+    usual, strange = (model.predict(each).evidence for each in (plays[:5], circling))
     assert usual["novelty"].max() < strange["novelty"].min()
     assert strange["novel"].all()
     assert usual["novel"].sum() <= 1
@@ -83,10 +84,12 @@ def test_filmed_samples_are_pictures(model, prediction):
 
 
 @pytest.mark.parametrize("settings", [{}, {"view_source": "training"}, {"matching": "nearest"}])
-def test_printed_forms_find_the_offence_more_often_than_chance(settings, train, test):
+def test_printed_forms_pick_the_offence_out_of_bystanders_who_scatter(settings, train, test):
     model = gm.fit(gm.Generative(inference="monte_carlo", samples=2000, **settings), train[:20])
-    chosen = model.predict(project(test, test.views)).participation > 0.5
-    assert test.participants[chosen].float().mean() > 0.55
+    away = torch.nn.functional.normalize(torch.randn(20, 22, 1, 2), dim=-1) * torch.arange(41)[:, None]
+    scene = test.replace(positions=test.positions + away * (test.participants == 0)[..., None, None])
+    chosen = model.predict(project(scene, test.views)).participation > 0.5
+    assert test.participants[chosen].float().mean() > 0.75
     assert (chosen.sum(1) == 11).all() == ("matching" not in settings)
 
 
