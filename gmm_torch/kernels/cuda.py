@@ -4,12 +4,17 @@ import inspect
 import warnings
 from collections.abc import Callable
 from typing import Any
+from unittest.mock import patch
 from zlib import crc32
 
+import numpy as np
 import torch
 from numba import cuda
 from numba.cuda.extending import register_jitable  # type: ignore[attr-defined]
 from torch import Tensor
+
+with patch.object(np, "row_stack", np.vstack, create=True):  # NumPy 2.5 drops an alias that this module names
+    import numba.cuda.np.arrayobj  # noqa: F401
 
 
 def compile_kernel(body: Callable[..., None]) -> Any:
