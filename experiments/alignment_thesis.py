@@ -1,9 +1,10 @@
 """Table 5.1 and Figure 5.6: the baselines, SIS and SG-SIS on pairs of football plays.
 
-    python experiments/alignment_thesis.py FOOTBALL_FOLDER [--pairs 40] [--plot curves.png]
+    python experiments/alignment_thesis.py [TRACKS LABELS] [--pairs 40] [--plot curves.png]
 
-The folder holds train-offence.parquet and labels.csv. A real pair is two plays of one type through two
-simulated cameras, with players matched by where they line up. A planted pair is one play filmed twice.
+Clips must have the same count of tracks and frames; without files, plays are simulated. A real pair is two
+plays of one type through two simulated cameras, with players matched by where they line up. A planted pair is
+one play filmed twice.
 """
 
 import argparse
@@ -63,13 +64,13 @@ def compare(source: gm.Clips, target: gm.Clips, particles: int) -> dict[str, Ten
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
+    parser.add_argument("files", nargs="*", type=Path, help="tracks and labels")
     parser.add_argument("--pairs", type=int, default=40)
     parser.add_argument("--particles", type=int, default=1000)
     parser.add_argument("--plot", type=Path, help="where to draw the mean convergence curves")
     args = parser.parse_args()
     torch.manual_seed(0)
-    plays = gm.read(args.folder / "train-offence.parquet", labels=args.folder / "labels.csv")
+    plays = gm.read(*args.files) if args.files else gm.simulate(offence_only=True)
     real = real_pairs(plays, args.pairs)
     filmed = refilm(plays[: args.pairs], Aligner())
     curves = {}

@@ -1,9 +1,10 @@
 """Segmentation of football plays with dropped and interrupted tracks (Li, section 4.5.2).
 
-    python experiments/force_faults.py TRACKS
+    python experiments/force_faults.py [TRACKS]
 
-TRACKS has participant flags. A quarter of its clips are held out. As in the thesis, one to three tracks are
-dropped from each training clip, and every track comes and goes, seen five times as long as it is hidden.
+TRACKS has participant flags; without it, plays are simulated. A quarter of the clips are held out. As in the
+thesis, one to three tracks are dropped from each training clip, and every track comes and goes, seen five
+times as long as it is hidden.
 """
 
 import sys
@@ -30,9 +31,9 @@ def accuracy(model: gm.DrivingForce, clips: gm.Clips) -> float:
     return float(right[clips.present].float().mean())
 
 
-def main(tracks: str) -> None:
+def main(tracks: str | None = None) -> None:
     torch.manual_seed(0)
-    clips = gm.read(tracks)
+    clips = gm.read(tracks) if tracks else gm.simulate()
     held = torch.randperm(len(clips)) < len(clips) // 4
     model = gm.fit(gm.DrivingForce(), interrupt(drop_tracks(clips[~held], 3, least=1)))
     test = gm.Clips.cat([clips[held]] * REPEATS)

@@ -1,6 +1,8 @@
-"""The paper's Table 2 on real vehicles and plays, then rare, absent and planted events.
+"""The paper's Table 2 on vehicles and plays, then absent and planted events.
 
-python experiments/search_pathways.py FOLDER_WITH_vehicles_AND_football
+    python experiments/search_pathways.py [FOLDER_WITH_vehicles_AND_football]
+
+Without a folder, both are simulated.
 """
 
 import sys
@@ -46,16 +48,27 @@ def planted(recordings: int = 20, legs: int = 30) -> str:
     )
 
 
-def main(folder: Path) -> None:
+def read_tasks(folder: Path) -> dict[str, list[gm.Clips]]:
+    """The queries and the collection of each task."""
     cars, plays = folder / "vehicles", folder / "football"
     vehicles = gm.read([cars / "tracks.parquet", cars / "queries.parquet"], cars / "truth-labels.csv")
-    tasks = {
+    return {
         "U-turns": [vehicles[gm.read(cars / f"{name}.parquet").names] for name in ("queries", "tracks")],
         "plays": [
             gm.read(plays / "test-offence.parquet", plays / "truth-labels.csv"),
             gm.read(plays / "train-offence.parquet", plays / "labels.csv"),
         ],
     }
+
+
+def simulate_tasks() -> dict[str, list[gm.Clips]]:
+    vehicles = drive([["u_turn"]] * 10 + [[name] for name in MANOEUVRES] * 100)[0]
+    plays = gm.simulate(250, offence_only=True)
+    return {"U-turns": [vehicles[:10], vehicles[10:]], "plays": [plays[:50], plays[50:]]}
+
+
+def main(folder: str | None = None) -> None:
+    tasks = read_tasks(Path(folder)) if folder else simulate_tasks()
     names = ("action", "motion", "form", "printed")
     presets = {name: OmegaConf.load(CONF / f"experiment/energy_{name}.yaml").method for name in names}
     for task, (queries, clips) in tasks.items():
@@ -63,10 +76,8 @@ def main(folder: Path) -> None:
             name: scores(queries, clips, **preset) for name, preset in (presets | {"default": {}}).items()
         }
         print(task, pd.DataFrame(rows).T.round(3).to_string(), sep="\n")
-    for (queries, clips), kinds in zip(
-        tasks.values(), (["u_turn"], ["kickoff", "punt", "pass"]), strict=True
-    ):
-        for kind in kinds:
+    for queries, clips in tasks.values():
+        for kind in sorted(set(queries.labels)):
             asked = queries[[label == kind for label in queries.labels]]
             others = clips[[label != kind for label in clips.labels]]
             counts = gm.search(asked, others).table().groupby("query").accepted.sum()
@@ -78,4 +89,4 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(*sys.argv[1:])

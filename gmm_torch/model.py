@@ -85,7 +85,8 @@ class Prediction:
     @property
     def labels(self) -> list[str]:
         """The likeliest class of each clip."""
-        return [] if self.probabilities is None else [self.classes[c] for c in self.probabilities.argmax(1)]
+        best = [] if self.probabilities is None else self.probabilities.argmax(1).tolist()
+        return [self.classes[c] for c in best]
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """The rows of ``clips.csv`` and ``tracks.csv``, as far as the method answers for them."""

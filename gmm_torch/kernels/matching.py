@@ -36,7 +36,7 @@ def track_costs(a: Tensor, b: Tensor, a_mask: Tensor | None = None, b_mask: Tens
     b_values, b_squares, b_seen = _terms(b, b_mask, instants)
     left = torch.cat([-2 * a_values, a_squares, a_seen], -1) * (instants / a.shape[-2])
     costs = (left @ torch.cat([b_values, b_seen, b_squares], -1).mT).clamp(min=0)
-    if a_mask.all() and b_mask.all():
+    if a.is_cpu and a_mask.all() and b_mask.all():  # on a GPU, asking would wait for it
         return costs if instants == 1 else costs / instants
     shared = a_seen @ b_seen.mT
     return (costs / shared.clamp(min=1)).masked_fill(shared == 0, inf)
