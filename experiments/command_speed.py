@@ -89,7 +89,8 @@ def main(methods: list[str], many: int, device: str, folder: Path) -> None:
         prepare = {"align": aligning, "search": searching}.get(
             method, partial(predicting, folder / "model.ckpt")
         )
-        prepare(shapes["2 tracks"])[0]()  # loads libraries and compiled code
+        for name in ("1 clip", "2 tracks"):  # loads libraries and compiled code
+            prepare(shapes[name])[0]()
         jobs = [prepare(clips) for clips in shapes.values()]
         cells = [f"{seconds(job[0]):.3g}" for job in jobs]
         cells[:2] = (f"{cells[n]} / {command_seconds(jobs[n], folder, device):.3g}" for n in (0, 1))
