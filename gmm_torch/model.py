@@ -60,20 +60,23 @@ class Prediction:
 
     @classmethod
     def cat(cls, source: Clips, parts: Sequence[Self]) -> Self:
-        """Join the answers for consecutive batches of ``source``."""
+        """Join the answers for consecutive batches of ``source``, which may come from different fits.
 
-        def join(values: list[Any]) -> Any:
-            if values[0] is None:
-                return None
-            return (
-                torch.cat(values) if isinstance(values[0], Tensor) else [v for each in values for v in each]
-            )
+        A class that a fit never saw has no probability there, and evidence is padded with NaN.
+        """
+        classes = tuple(dict.fromkeys(name for part in parts for name in part.classes))
+        probabilities = _join([part._spread_over(classes) for part in parts])
+        participation = _join([part.participation for part in parts])
+        evidence = {name: _join([part.evidence[name] for part in parts]) for name in parts[0].evidence}
+        cautions = [caution for part in parts for caution in part.cautions or [""] * len(part.source)]
+        return cls(source, classes, probabilities, participation, evidence, cautions if any(cautions) else ())
 
-        evidence = {name: join([part.evidence[name] for part in parts]) for name in parts[0].evidence}
-        answers = (
-            join([getattr(part, name) for part in parts]) for name in ("probabilities", "participation")
-        )
-        return cls(source, parts[0].classes, *answers, evidence=evidence)  # type: ignore[misc]
+    def _spread_over(self, classes: tuple[str, ...]) -> Tensor | None:
+        if self.probabilities is None or classes == self.classes:
+            return self.probabilities
+        spread = self.probabilities.new_zeros(len(self.source), len(classes))
+        spread[:, [classes.index(name) for name in self.classes]] = self.probabilities
+        return spread
 
     @property
     def confidence(self) -> Tensor:
@@ -190,6 +193,18 @@ class Model(nn.Module):
         parts = [self.answer(clips[start : start + size], **options) for start in range(0, len(clips), size)]
         cautions = find_strangers(clips, {k: v for k, v in self.habits.items() if k not in self.handles})
         return _cautioned(Prediction.cat(clips, parts), cautions)
+
+
+def _join(parts: list[Any]) -> Any:
+    """Lists or tensors end to end, or None unless all are there."""
+    if any(part is None for part in parts):
+        return None
+    if not isinstance(parts[0], Tensor):
+        return [value for part in parts for value in part]
+    if len({part.shape[1:] for part in parts}) == 1:
+        return torch.cat(parts)
+    rows = [row for part in parts for row in part]
+    return nn.utils.rnn.pad_sequence(rows, batch_first=True, padding_value=torch.nan)
 
 
 def _cautioned(prediction: Prediction, cautions: list[str]) -> Prediction:

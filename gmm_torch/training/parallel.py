@@ -69,9 +69,7 @@ def predict(model: Model, clips: Clips, **options: Any) -> Prediction:
     distributed.all_gather_object(answers, answer)
     if errors := [each for each in answers if isinstance(each, InputError)]:
         raise errors[0]
-    parts = [each for each in answers if each is not None]
-    cautions = [caution for part in parts for caution in part.cautions or [""] * len(part.source)]
-    return replace(Prediction.cat(clips, parts), cautions=cautions if any(cautions) else ())
+    return Prediction.cat(clips, [each for each in answers if each is not None])
 
 
 def _on_cpu(prediction: Prediction) -> Prediction:

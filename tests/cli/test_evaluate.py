@@ -57,6 +57,28 @@ def test_evaluate_writes_metrics_and_a_report(words, figure, least, tmp_path):
     assert (tmp_path / "report.html").exists()
 
 
+def test_answers_of_fits_that_know_different_classes_keep_their_labels():
+    plays = gm.simulate(2)
+    first = Prediction(plays[:1], ("b", "c"), torch.tensor([[0.2, 0.8]]))
+    second = Prediction(plays[1:], ("a", "c"), torch.tensor([[0.9, 0.1]]), cautions=["odd"])
+    both = Prediction.cat(plays, [first, second])
+    assert both.labels == ["c", "a"]
+    assert both.confidence.tolist() == pytest.approx([0.8, 0.9])
+    assert both.cautions == ["", "odd"]
+
+
+@pytest.mark.parametrize("method", ["dtim", "generative", "nacc", "driving_force"])
+def test_evaluate_takes_a_class_of_one_clip_and_a_larger_group(method, tmp_path):
+    plays = gm.simulate(11)
+    plays.participants[0] = (torch.arange(22) < 15).to(plays.participants)
+    plays = plays.replace(labels=("rare", *plays.labels[1:]), mirrored=())
+    gm.data.to_table(plays).to_csv(tmp_path / "plays.csv", index=False)
+    words = [f"method={method}", f"data.tracks={tmp_path / 'plays.csv'}", "folds=2", f"out={tmp_path}"]
+    main(["evaluate", *words, *["method.steps=2"] * (method != "nacc")])
+    assert plays.names[0] in (tmp_path / "report.html").read_text()
+    assert json.loads((tmp_path / "metrics.json").read_text())["folds"] == 2
+
+
 @pytest.mark.filterwarnings("error")
 def test_the_demo_runs_every_method_without_a_warning(tmp_path, capsys):
     main(["effort=0.02", "data.simulate.count=10", f"out={tmp_path}"])
