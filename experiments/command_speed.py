@@ -30,7 +30,7 @@ MODELS = {
 }
 ODD = 20  # clips of each unusual shape
 
-Job = tuple[Callable[[], object], dict[str, gm.Clips | pd.DataFrame], list[str]]
+type Job = tuple[Callable[[], object], dict[str, gm.Clips | pd.DataFrame], list[str]]
 """A call, and the files and words of the command that does the same."""
 
 

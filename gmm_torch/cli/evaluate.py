@@ -15,7 +15,7 @@ from gmm_torch.files import atomic
 from gmm_torch.model import Model, Prediction
 from gmm_torch.training import validation
 
-Outcome = tuple[dict[str, Any], report.Section]
+type Outcome = tuple[dict[str, Any], report.Section]
 # The first of these that a method's metrics hold is its figure in a sweep.
 HEADLINES = ("balanced_accuracy", "segmentation", "aligned", "top5")
 

@@ -38,7 +38,10 @@ RESULTS = {
 
 def launch(verb: str, conf: Path, overrides: list[str]) -> None:
     """Have Hydra compose the verb's configuration and run or sweep it."""
-    with patch.object(sys, "argv", ["gmm-torch", *overrides]):
+    with (
+        patch.object(sys, "argv", ["gmm-torch", *overrides]),
+        patch("argparse.ArgumentParser._check_help", create=True),  # it refuses Hydra 1.3's lazy help text
+    ):
         hydra.main(str(conf), verb, version_base="1.3")(run)()
 
 

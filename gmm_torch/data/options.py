@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,7 @@ from gmm_torch.errors import InputError
 
 log = logging.getLogger("gmm_torch.data")
 
-Table: TypeAlias = str | Path | pd.DataFrame
+type Table = str | Path | pd.DataFrame
 
 
 @dataclass

@@ -18,7 +18,7 @@ _SEPARATORS = ("\t", ";", "|", ",", " ")
 _VERBATIM: dict[str, Any] = {"header": None, "skip_blank_lines": False, "keep_default_na": False}
 
 # From a file's header, the columns to load and the kind of each: str or float.
-Plan = Callable[[list[str]], dict[str, type]]
+type Plan = Callable[[list[str]], dict[str, type]]
 
 
 class Layout(NamedTuple):

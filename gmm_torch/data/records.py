@@ -14,7 +14,7 @@ from gmm_torch.data.options import Options, Table
 from gmm_torch.data.tables import header, load
 from gmm_torch.errors import InputError
 
-Record = tuple[str | None, ...]
+type Record = tuple[str | None, ...]
 
 
 def _spelling(name: str) -> str:

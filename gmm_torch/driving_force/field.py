@@ -33,7 +33,7 @@ class Field:
     blend: bool = True
 
     @classmethod
-    def of(cls, clip: Clips, coefficients: Tensor, placement: Tensor, blend: bool = True) -> "Field":
+    def of(cls, clip: Clips, coefficients: Tensor, placement: Tensor, blend: bool = True) -> Field:
         """The field that spans one clip's frames."""
         start, end = clip.frames(torch.stack([0 * clip.lengths, (clip.lengths - 1).clamp(min=1)], 1))[
             0

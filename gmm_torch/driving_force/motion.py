@@ -42,15 +42,15 @@ class Motion(NamedTuple):
         """(N, P) the share of the clip that each track lives through."""
         return self.seen.mean(-1)
 
-    def take(self, rows: Tensor | slice) -> "Motion":
+    def take(self, rows: Tensor | slice) -> Motion:
         return Motion(*(each[rows] for each in self))
 
-    def rolled(self, by: int) -> "Motion":
+    def rolled(self, by: int) -> Motion:
         """The motion with its intervals shifted cyclically."""
         positions, velocities, seen = (each.roll(by, 2) for each in self[:3])
         return self._replace(positions=positions, velocities=velocities, seen=seen)
 
-    def placed(self, placements: Tensor) -> "Motion":
+    def placed(self, placements: Tensor) -> Motion:
         """The motion after (N, 3, 3) affine maps."""
         linear = placements[:, :2, :2].mT
         positions = torch.baddbmm(placements[:, None, :2, 2], self.positions.flatten(1, 2), linear)

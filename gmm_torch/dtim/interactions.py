@@ -12,7 +12,7 @@ from torch.nn.functional import normalize
 
 from gmm_torch.errors import InputError
 
-Reducer = Callable[[Tensor, Tensor], Tensor]
+type Reducer = Callable[[Tensor, Tensor], Tensor]
 
 
 def _product(values: Tensor, kernels: Tensor) -> Tensor:

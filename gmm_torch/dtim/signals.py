@@ -32,7 +32,7 @@ class Signals(NamedTuple):
     features: Tensor | None
     manners: Tensor | None
 
-    def take(self, rows: Tensor) -> "Signals":
+    def take(self, rows: Tensor) -> Signals:
         return Signals(*(None if each is None else each[rows] for each in self))  # type: ignore[arg-type]
 
 

@@ -19,7 +19,7 @@ class State(NamedTuple):
     step: float
 
 
-Potential = Callable[[State], Tensor]
+type Potential = Callable[[State], Tensor]
 
 
 @dataclass(frozen=True)

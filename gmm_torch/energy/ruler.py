@@ -6,7 +6,7 @@ from torch import Tensor
 from gmm_torch.energy import tukey
 from gmm_torch.energy.pathways import Pathway
 
-Descriptors = dict[str, Tensor]
+type Descriptors = dict[str, Tensor]
 
 _SAMPLE = 48
 _STRETCHES = 5

@@ -38,7 +38,7 @@ def dominant_sets(distances: Tensor, reach: float = 0.5, least: int = 2, most: i
     cores: list[Tensor] = []
     while len(left) >= max(least, 2) and len(cores) != most:
         among = similarity[left][:, left]
-        shares = torch.ones_like(among[0])
+        shares = 1 + 1e-3 * left.to(among).sin()  # from an even start, two equal sets would tie for ever
         for _ in range(REPLICATIONS):
             shares = shares * (among @ shares)
             shares = shares / shares.sum() + 1e-12  # smaller shares would be subnormal, which is slow

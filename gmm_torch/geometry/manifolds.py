@@ -1,11 +1,12 @@
 """The sphere and the groups of plane transforms, as geoopt manifolds.
 
-The rest of the package takes ``geoopt`` from here, where it is imported without its TorchScript warnings.
+The rest of the package takes ``geoopt`` from here. geoopt 0.5.1 decorates its functions with
+``torch.jit.script``, which torch 2.16 no longer has, so it is imported with them left as plain Python.
 """
 
-import warnings
 from math import sqrt
 from typing import Any
+from unittest.mock import patch
 
 import torch
 from torch import Tensor
@@ -15,8 +16,7 @@ from gmm_torch.geometry import spherical
 from gmm_torch.geometry.exponential import expm
 from gmm_torch.geometry.logarithm import logm, logm_ex
 
-with warnings.catch_warnings():
-    warnings.filterwarnings("ignore", message=r".*torch\.jit\.script")
+with patch.object(torch.jit, "script", lambda function: function, create=True):
     import geoopt
 
 

@@ -16,7 +16,7 @@ _GPU_THREADS = 1 << 17
 _GPU_BLOCK = 64
 _SCRATCH_BYTES = 1 << 29
 
-Scratch = tuple[tuple[int, ...], torch.dtype]
+type Scratch = tuple[tuple[int, ...], torch.dtype]
 
 
 class Kernel:

@@ -1,7 +1,5 @@
 """Pictures on a matplotlib axis. Each function draws on the axis that it is given, and returns it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,5 @@
 """The markings of playing surfaces, in the coordinates that the readers give."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import numpy as np

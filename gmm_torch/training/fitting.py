@@ -1,7 +1,7 @@
 """One way to fit every method."""
 
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
@@ -9,10 +9,8 @@ from gmm_torch.clips import Clips
 from gmm_torch.data.habits import measure_habits
 from gmm_torch.model import Model
 
-M = TypeVar("M", bound=Model)
 
-
-def fit(
+def fit[M: Model](
     model: M,
     clips: Clips,
     seed: int = 0,

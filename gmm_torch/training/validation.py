@@ -36,7 +36,7 @@ def split(clips: Clips, folds: int, split_by: str | None, seed: int) -> list[tup
     _, labels, counts = np.unique(
         [str(label) for label in clips.labels], return_inverse=True, return_counts=True
     )
-    folds = min(folds, len(set(kin)), counts.max())
+    folds = min(folds, len(set(kin)), int(counts.max()))
     if folds < 2:
         raise InputError(
             f"Cross-validation needs two folds or more, so two {split_by or 'clip'}s or more a class."

@@ -14,7 +14,7 @@ from torch import Tensor
 from gmm_torch.errors import InputError
 from gmm_torch.files import atomic
 
-Source = str | Path | np.ndarray | Tensor | Iterable[np.ndarray | Tensor]
+type Source = str | Path | np.ndarray | Tensor | Iterable[np.ndarray | Tensor]
 
 IMAGES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 _CODECS = {

@@ -98,14 +98,19 @@ def test_a_play_is_located_in_a_recording_at_another_tempo():
 
 
 def test_batch_sizes_and_order_do_not_change_the_answer(monkeypatch):
-    expected = gm.search(CARS[:4], CARS, top=30).table()
+    def answer(cars):  # by name, since scores that tie to rounding may exchange ranks
+        return gm.search(CARS[:4], cars, top=30).table().set_index(["query", "clip"]).sort_index()
+
+    expected = answer(CARS)
     for module, name, value in [
         (spans, "_VALUES_AT_ONCE", 999),
         (searching, "PAIRS", 250),
         (ranking, "PAIRS", 250),
     ]:
         monkeypatch.setattr(module, name, value)
-    pd.testing.assert_frame_equal(gm.search(CARS[:4], CARS[::-1], top=30).table(), expected, atol=1e-4)
+    found = answer(CARS[::-1])
+    assert (found.pop("rank") - expected.pop("rank")).abs().max() <= 1
+    pd.testing.assert_frame_equal(found, expected, atol=1e-4)
 
 
 def test_clips_beyond_the_pool_follow_their_nearest_rival():
