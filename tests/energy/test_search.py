@@ -98,19 +98,15 @@ def test_a_play_is_located_in_a_recording_at_another_tempo():
 
 
 def test_batch_sizes_and_order_do_not_change_the_answer(monkeypatch):
-    def answer(cars):  # by name, since scores that tie to rounding may exchange ranks
-        return gm.search(CARS[:4], cars, top=30).table().set_index(["query", "clip"]).sort_index()
-
-    expected = answer(CARS)
+    cars = CARS.to(torch.float64)  # some neighbours tie to within float32's rounding
+    expected = gm.search(cars[:4], cars, top=30).table()
     for module, name, value in [
         (spans, "_VALUES_AT_ONCE", 999),
         (searching, "PAIRS", 250),
         (ranking, "PAIRS", 250),
     ]:
         monkeypatch.setattr(module, name, value)
-    found = answer(CARS[::-1])
-    assert (found.pop("rank") - expected.pop("rank")).abs().max() <= 1
-    pd.testing.assert_frame_equal(found, expected, atol=1e-4)
+    pd.testing.assert_frame_equal(gm.search(cars[:4], cars[::-1], top=30).table(), expected, atol=1e-9)
 
 
 def test_clips_beyond_the_pool_follow_their_nearest_rival():
